@@ -102,6 +102,11 @@ PRICES_VERSION := 0.1.13
 prices:
 	go run ./internal/control/spend/shipped/generate $(PRICES_VERSION) internal/control/spend/shipped/prices.json
 
+# The highlighter's lexers, from the version of chroma in go.mod.
+.PHONY: lexers
+lexers:
+	go run ./internal/highlight/generate internal/highlight/lexers.zip
+
 # The real agent programs that tests run against a scripted model.
 agents:
 	.ci/install agents

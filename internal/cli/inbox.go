@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -27,7 +28,7 @@ func (a *app) inboxCommand() *cobra.Command {
 		return nil
 	})
 	command := a.inboxList("inbox", "See what waits for a person")
-	command.AddCommand(a.inboxList("list", "List what waits, oldest first"), show,
+	command.AddCommand(a.inboxList("list", "List what waits: finished work, then the rest"), show,
 		n.action(a, route.DismissNotice, "dismiss", "Dismissed", "Take a notice out of the inbox"),
 		n.on(a, "allow", "Allow the host that a run was refused, for its whole project", a.allowHost))
 	return command
@@ -60,8 +61,12 @@ func (a *app) inboxList(use, short string) *cobra.Command {
 			if a.json || len(notices) == 0 {
 				return printList(a, notices, "Nothing waits for you.", nil, nil)
 			}
-			for _, item := range notices {
-				a.printNotice(item, false)
+			for _, finished := range []bool{true, false} {
+				for _, item := range notices {
+					if (item.Work != nil) == finished {
+						a.printNotice(item, false)
+					}
+				}
 			}
 			return nil
 		}),
@@ -80,5 +85,19 @@ func (a *app) printNotice(n notice.Notice, whole bool) {
 			break
 		}
 	}
+	if n.Work != nil {
+		a.printWork(*n.Work)
+	}
 	a.out.styled(cyan, "  %s", n.Command)
+}
+
+func (a *app) printWork(w notice.FinishedWork) {
+	facts := []string{w.Change, "check " + strings.ReplaceAll(w.Check, "_", " "), w.Cost}
+	if w.PullRequest != "" {
+		facts = append(facts, strings.TrimSpace("pull request "+w.PullRequest+" "+w.PullRequestURL))
+	}
+	a.out.line("  %s", oneLine(strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", ")))
+	for _, unusual := range w.Unusual {
+		a.out.line("  ! %s", oneLine(unusual))
+	}
 }

@@ -24,6 +24,6 @@ var (
 
 	CheckForge         = Post[pull.ForgeCheck, pull.ProjectForge]("/api/projects/{id}/forge-checks")
 	CreateForgeTask    = Post[pull.ForgeTask, issue.Issue](company + "/issues/from-forge")
-	RequestPullRequest = Post[None, issue.Issue]("/api/issues/{id}/pull-request")
+	RequestPullRequest = New[pull.RequestQuery, None, issue.Issue](http.MethodPost, "/api/issues/{id}/pull-request")
 	AwaitPullRequest   = Get[issue.Issue]("/api/issues/{id}/pull-request")
 )

@@ -26,5 +26,6 @@ var (
 // InboxQuery selects notices.
 type InboxQuery struct {
 	notice.Filter
+	Brief bool `query:"brief" doc:"Leave out each notice's work, which takes more queries"`
 	control.PageRequest
 }

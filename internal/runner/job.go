@@ -60,6 +60,10 @@ func (r *run) doJob(job wire.Job) (result wire.JobResult, err error) {
 		return wire.JobResult{Prepared: &prepared, Delivered: &r.result}, nil
 	case !isFolderName(r.start.Issue.ID):
 		return result, errors.New("the job names no issue")
+	case job.Read != nil:
+		result.Read = &wire.ReadResult{}
+		*result.Read, err = workspace.ReadDiff(r.ctx, r.workspaceSpec(), *job.Read)
+		return result, err
 	}
 	repository, err := workspace.OpenRepository(r.ctx, r.workspaceSpec())
 	switch {
@@ -67,6 +71,9 @@ func (r *run) doJob(job wire.Job) (result wire.JobResult, err error) {
 	case job.Changes != nil:
 		result.Changes = &wire.Changes{}
 		*result.Changes, err = repository.Changes(r.ctx, *job.Changes)
+	case job.Diff != nil:
+		result.Diff = &wire.Diff{}
+		*result.Diff, err = repository.Diff(r.ctx, *job.Diff)
 	case job.Merge != nil:
 		result.Merge = &wire.MergeResult{}
 		*result.Merge, err = r.merge(repository, *job.Merge)

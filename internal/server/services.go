@@ -93,7 +93,7 @@ func (s *Server) connect(ctx context.Context) error {
 	captures := &capture.Service{Assets: assets, Writer: s.store, Limits: c.Capture}
 	webhooks := &webhook.Service{Store: s.store, Secrets: secrets}
 	runners := &fleet.Service{Store: s.store}
-	reviews := &review.Service{Store: s.store, Fleet: runners, HasOwnRunner: !c.NoRunner && c.StartsRuns()}
+	reviews := &review.Service{Store: s.store, Fleet: runners, Sign: secrets.Digest, HasOwnRunner: !c.NoRunner && c.StartsRuns()}
 	s.hub = &hub.Hub{
 		Store: s.store, Runs: s.runs, Fleet: runners, Review: reviews, Assets: assets, Content: content,
 		ServerURL: s.url, Grace: shutdownGrace, Log: c.Log,

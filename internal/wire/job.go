@@ -10,6 +10,8 @@ type Job struct {
 	Merge   *MergeJob   `json:"merge,omitempty"`
 	Deliver *DeliverJob `json:"deliver,omitempty"`
 	Collect *CollectJob `json:"collect,omitempty"`
+	Diff    *DiffJob    `json:"diff,omitempty"`
+	Read    *ReadJob    `json:"read,omitempty"`
 
 	Remotes   *RemotesJob   `json:"remotes,omitempty"`
 	Publish   *PublishJob   `json:"publish,omitempty"`
@@ -24,6 +26,8 @@ type JobResult struct {
 	Prepared  *Prepared   `json:"prepared,omitempty"`
 	Delivered *Result     `json:"delivered,omitempty"`
 	Collected []Collected `json:"collected,omitempty"`
+	Diff      *Diff       `json:"diff,omitempty"`
+	Read      *ReadResult `json:"read,omitempty"`
 
 	Remotes   []string   `json:"remotes,omitempty"`
 	Published *Published `json:"published,omitempty"`

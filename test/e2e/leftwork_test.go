@@ -23,7 +23,7 @@ func TestAKilledRunnersWorkIsInTheInboxWhenTheRetryGoesElsewhere(t *testing.T) {
 	f.finish("other")
 	f.wantDone(retry, "other", "[interrupted succeeded]")
 
-	notices := decode[[]notice.Notice](f.belay("inbox", "--json"))
+	notices := decode[[]notice.Notice](f.belay("inbox", "--kind", "undelivered_branch", "--json"))
 	if len(notices) != 1 || notices[0].SubjectID != first {
 		t.Fatalf("the inbox holds %+v", notices)
 	}

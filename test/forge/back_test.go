@@ -38,6 +38,10 @@ func TestAReviewBecomesOneFollowUpWhoseAnswersGoToItsThreads(t *testing.T) {
 		head := c.sent(id).Has(M{"status": "done"}).Text("headCommit")
 
 		equal(t, "the forge's branch", c.repo.Tip("belay/ACME-1"), head)
+		c.Get("/api/issues/" + id + "/review/comments").OK().Has(M{"0.author": c.pat.Login, "0.answer": "It is 2 now."})
+		c.Get("/api/issues/" + id + "/diff").OK().Has(M{"places.0.outdated": true, "places.1.file": 1, "places.1.line": 1})
+		c.Post("/api/issues/"+id+"/pull-request?head="+strings.Repeat("0", 40), nil).Refused(409, "conflict")
+		c.Post("/api/issues/"+id+"/pull-request?head="+head, nil).OK()
 		answers := thread(pull, "a.txt")
 		equal(t, "comments on a.txt", len(answers), 3)
 		has(t, answers[len(answers)-1], "It is 2 now.")

@@ -160,7 +160,7 @@ func TestALargeFileWaitsForAPersonToAllowIt(t *testing.T) {
 		s.mentions(s.Post("/api/issues/ACME-1/deliver", M{}).Refused(409, "conflict").Text("error"), "big, which has 57 MiB")
 		s.Post("/api/issues/ACME-1/deliver", M{"allowLarge": true}).OK().Has(M{"status": "done", "checkResult.status": "passed"})
 		s.wantGit("big", "diff", "--name-only", "main", "belay/ACME-1")
-		s.acme.List("inbox").Are()
+		s.inbox("ready")
 	})
 }
 

@@ -104,6 +104,6 @@ func TestAnUndeliveredBranchWaitsUntilARunDeliversIt(t *testing.T) {
 		c.comment(issue, "Deliver it.", "resume")
 		c.ada.Next().Exit(0)
 		c.settles(issue, "done", "succeeded", "succeeded")
-		c.inbox()
+		c.inbox("ready")
 	})
 }

@@ -126,7 +126,7 @@ func TestEachTrialStartsFromTheOriginalsStateAndTheCheckJudgesIt(t *testing.T) {
 			c.settles(c.Get("/api/issues/"+trial.Text("issueId")).JSON, "cancelled", "succeeded")
 		}
 		c.settles(original, "done", "succeeded")
-		c.inbox()
+		c.inbox("ready") // the original, and no trial
 		c.Get(c.instructionsPath()).Is(before.Value)
 		c.wantTurn(`ls "$BELAY_AGENT_DIR"`, "AGENTS.md")
 		if now := repository.Git("rev-parse", "belay/ACME-1"); now != head {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -182,7 +183,10 @@ func createProjectWork(s *servertest.Server, in servertest.Company, name string,
 	replay := s.Post("/api/runs/"+in.List("runs?issueId="+ended.ID()).Text("0.id")+"/replays", M{}).Created()
 	s.AwaitRun(replay.Text("trials.0.id"))
 	inReview := in.Issue(name+" in review", M{"status": "in_review", "projectId": projectID})
+	draftID := store.NewID()
+	s.Tamper("INSERT INTO draft_comments VALUES ($1, $2, 'someone', '', '', 'a.txt', 1, 1, FALSE, '', $3, 1)", draftID, issue.ID(), name)
 	return entityIDs{
+		"drafts": draftID,
 		"issues": issue.ID(), "runs": p.RunID, "diff": p.RunID, "replays": replay.ID(), "routines": routine.ID(),
 		"allowances":       issue.Text("allowance.id"),
 		"notices":          in.List("inbox?issueId=" + inReview.ID()).Text("0.id"),

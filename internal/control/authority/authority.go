@@ -81,7 +81,7 @@ func (a *Authority) Offer(
 	}
 	for _, t := range a.tools {
 		if t.allowedIn(o.Mode) && t.allowedFor(role) && (!t.api || a.APITools.Enabled(agent.CompanyID, agent.APITools)) &&
-			t.allowedOn(o.Forge) && (!t.finder || len(outside.Tools) > maxShownTools) {
+			(t.allowedOn(o.Forge) || t.forLineComments && o.HasLineComments) && (!t.finder || len(outside.Tools) > maxShownTools) {
 			builtIn = append(builtIn, t.ToolDefinition)
 		}
 	}

@@ -40,9 +40,9 @@ func (a *Authority) forgeTools() []tool {
 				"Without this, the description is your summary.",
 		}, a.describePullRequest),
 		define(spec{
-			name: review.AnswerTool, assigneeOnly: true, affectsOthers: true, onForge: hasPull,
+			name: review.AnswerTool, assigneeOnly: true, affectsOthers: true, onForge: hasPull, forLineComments: true,
 			description: "Answers one of a reviewer's line comments: say what you changed, or why you did not. " +
-				"The answer goes to the comment's thread once your work is pushed.",
+				"The reviewer sees the answer under the comment.",
 		}, a.answerLineComment),
 		define(spec{
 			name: "add_review_comment", assigneeOnly: true, onForge: issue.OnForge.IsReview,

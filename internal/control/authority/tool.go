@@ -33,6 +33,8 @@ type spec struct {
 	finder bool
 	// onForge, if set, limits the tool to the runs whose issue has something on a forge.
 	onForge func(issue.OnForge) bool
+	// forLineComments also gives the tool to the runs whose issue has line comments.
+	forLineComments bool
 	// precheck, if set, may refuse a call before its arguments are validated. It replaces the default check of their size.
 	precheck func(call) error
 }

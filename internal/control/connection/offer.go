@@ -24,6 +24,8 @@ type RunScope struct {
 	OriginConnectionID, ResponsibleUserID *string
 	// Forge is what the run's issue has on a forge.
 	Forge issue.OnForge
+	// HasLineComments is set if someone has commented on the issue's diff, or has begun to.
+	HasLineComments bool
 }
 
 // Offer holds the tools and other information that connections contribute to a run's context.

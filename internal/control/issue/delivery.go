@@ -105,9 +105,13 @@ func SaveDelivery(ctx context.Context, tx *store.Tx, row db.Issue) error {
 	if err := TellForge(ctx, tx, row); err != nil {
 		return err
 	}
-	return tx.SetIssueDelivery(ctx, db.SetIssueDeliveryParams{
+	err := tx.SetIssueDelivery(ctx, db.SetIssueDeliveryParams{
 		ID: row.ID, Branch: row.Branch, HeadCommit: row.HeadCommit, CheckResult: row.CheckResult, Merged: row.Merged, ChangeSize: row.ChangeSize,
 	})
+	if err != nil || row.Status != enum.IssueDone {
+		return err
+	}
+	return updateReadyNotice(ctx, tx, row, false)
 }
 
 // SetHead sets the branch's tip on the row, without saving it. If the tip is not the commit that was merged, it clears the merge.

@@ -104,6 +104,9 @@ func updateStatusNotices(ctx context.Context, tx *store.Tx, actor control.Actor,
 	if err := notice.Clear(ctx, tx, on.ID, resolved...); err != nil {
 		return err
 	}
+	if err := updateReadyNotices(ctx, tx, from, on); err != nil {
+		return err
+	}
 	return notifyIfInReview(ctx, tx, on)
 }
 

@@ -80,6 +80,9 @@ func reschedule(ctx context.Context, tx *store.Tx, actor control.Actor, before, 
 			return err
 		}
 	}
+	if !moved && row.Status == enum.IssueDone && row.HeadCommit != nil {
+		return updateReadyNotice(ctx, tx, row, false) // its parent may have changed
+	}
 	return statusChanged(ctx, tx, actor, before.Status, row)
 }
 

@@ -19,7 +19,14 @@ type Inbox struct {
 type Filter struct {
 	Kind    Kind   `query:"kind"`
 	IssueID string `query:"issueId" doc:"An issue's id"`
+	Work    string `query:"work" enum:"only,except" doc:"Only the notices about finished work that is not merged, or all except those"`
 }
+
+// The values of Filter.Work.
+const (
+	OnlyWork   = "only"
+	ExceptWork = "except"
+)
 
 // List returns the notices in a company's inbox, oldest first.
 func (s *Inbox) List(
@@ -28,7 +35,7 @@ func (s *Inbox) List(
 	query := func(ctx context.Context, companyID, after string, limit int64) ([]db.Notice, error) {
 		return s.Store.ListNotices(ctx, db.ListNoticesParams{
 			CompanyID: companyID, After: after, Kind: string(filter.Kind), IssueID: control.CleanID(filter.IssueID), Max: limit,
-			Reach: string(actor.Reach()),
+			Work: filter.Work, Reach: string(actor.Reach()),
 		})
 	}
 	return control.List(ctx, s.Store, actor, companyID, p, query, func(row db.Notice) (Notice, string) { return View(row), row.ID })
@@ -44,6 +51,8 @@ func (s *Inbox) Get(ctx context.Context, actor control.Actor, id string) (Notice
 func (s *Inbox) Dismiss(ctx context.Context, actor control.Actor, id string) (Notice, error) {
 	return control.Change(ctx, s.Store, actor, Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Notice) (Notice, error) {
 		switch {
+		case Kind(row.Kind) == Ready:
+			return Notice{}, fault.New(fault.Conflict, "finished work stays until it is merged or discarded; cancel its issue, or run: %s", row.Command)
 		case !Kind(row.Kind).dismissible():
 			return Notice{}, fault.New(fault.Conflict,
 				"an agent waits for a decision on this, so it cannot be dismissed; decline it, or run: %s", row.Command)

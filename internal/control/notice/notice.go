@@ -27,6 +27,7 @@ const (
 	Question      Kind = "question"
 	Approval      Kind = "approval"
 	Review        Kind = "review"
+	Ready         Kind = "ready"
 	Blocked       Kind = "blocked"
 	ChainStopped  Kind = "chain_stopped"
 	BudgetWarning Kind = "budget_warning"
@@ -48,6 +49,7 @@ const (
 func (Kind) Schema(huma.Registry) *huma.Schema {
 	schema := &huma.Schema{Type: huma.TypeString}
 	for _, kind := range []Kind{
+		Ready,
 		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, AllowanceStop, Undelivered, NoRunner, Quarantine,
 		HostRefused, NoCredit, CallFailed, Forge, RoutineFailed, Test,
 	} {
@@ -57,8 +59,9 @@ func (Kind) Schema(huma.Registry) *huma.Schema {
 	return schema
 }
 
-// dismissible is false for questions and approvals, since an agent is waiting for the decision.
-func (k Kind) dismissible() bool { return k != Question && k != Approval }
+// dismissible is false for questions and approvals, since an agent is waiting for the decision, and for work that
+// waits to be merged or discarded.
+func (k Kind) dismissible() bool { return k != Question && k != Approval && k != Ready }
 
 const (
 	maxTitleBytes  = 300
@@ -78,6 +81,8 @@ type Notice struct {
 	Dismissible bool      `json:"dismissible"`
 	Dismissed   bool      `json:"dismissed"`
 	CreatedAt   time.Time `json:"createdAt"`
+
+	Work *FinishedWork `json:"work,omitempty" doc:"Set in the inbox, if it is about finished work that is not merged"`
 }
 
 // Draft is a notice to raise.
@@ -92,6 +97,8 @@ type Draft struct {
 	Title, Detail                 string
 	// Command is meant to be pasted into a shell, so it must never contain text from a user or an agent.
 	Command string
+	// Quiet keeps the notice from webhooks.
+	Quiet bool
 }
 
 // Raise adds a notice and queues its webhook deliveries. It does nothing if the subject already has an uncleared notice of
@@ -104,12 +111,13 @@ func Raise(ctx context.Context, tx *store.Tx, d Draft) error {
 		Title:  stringx.Clip(strings.Join(strings.Fields(stringx.Storable(d.Title)), " "), maxTitleBytes),
 		Detail: stringx.Clip(strings.TrimSpace(stringx.Storable(d.Detail)), maxDetailBytes),
 	}
-	if inserted, err := tx.InsertNotice(ctx, db.InsertNoticeParams(row)); inserted == 0 || err != nil {
+	if inserted, err := tx.InsertNotice(ctx, db.InsertNoticeParams(row)); inserted == 0 || d.Quiet || err != nil {
 		return err
 	}
 	hooks, err := tx.ListEnabledWebhooks(ctx, d.CompanyID)
 	for i := 0; i < len(hooks) && err == nil; i++ {
-		if kinds := strings.Fields(hooks[i].Kinds); len(kinds) == 0 || slices.Contains(kinds, row.Kind) {
+		// Nearly every task ends as ready, so a webhook gets that kind only if it names it.
+		if kinds := strings.Fields(hooks[i].Kinds); len(kinds) == 0 && d.Kind != Ready || slices.Contains(kinds, row.Kind) {
 			_, err = Send(ctx, tx, hooks[i].ID, View(row))
 		}
 	}

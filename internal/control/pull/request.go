@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
+	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
@@ -62,10 +63,25 @@ func (s *Service) tryAccess(ctx context.Context, actor control.Actor, on db.Issu
 	return ProjectForge{at.forge.ID, repository.String(), a.login, repository.CanPush}, a.asFault(ctx, err)
 }
 
+// RequestQuery ties a request for a pull request to a commit.
+type RequestQuery struct {
+	Head string `query:"head" maxLength:"64" doc:"If it is given, it is a 409 unless this is the branch's tip"`
+}
+
+func (q RequestQuery) check(on db.Issue) error {
+	if q.Head == "" {
+		return nil
+	}
+	return review.RequireHead(on, q.Head)
+}
+
 // Request has an issue's work sent as a pull request, or its pull request brought up to date. It waits for that, unless an agent
 // is still working.
-func (s *Service) Request(ctx context.Context, actor control.Actor, id string) (issue.Issue, error) {
+func (s *Service) Request(ctx context.Context, actor control.Actor, id string, in RequestQuery) (issue.Issue, error) {
 	on, _, err := issue.Find(actor, id)(ctx, s.Store.Queries)
+	if err == nil {
+		err = in.check(on)
+	}
 	if err == nil {
 		err = refuseRequest(ctx, s.Store.Queries, on)
 	}
@@ -77,6 +93,9 @@ func (s *Service) Request(ctx context.Context, actor control.Actor, id string) (
 	}
 	_, err = control.Change(ctx, s.Store, actor, issue.Find(actor, id),
 		func(ctx context.Context, tx *store.Tx, on db.Issue) (issue.Issue, error) {
+			if err := in.check(on); err != nil {
+				return issue.Issue{}, err
+			}
 			if err := request(ctx, tx, actor, &on); err != nil {
 				return issue.Issue{}, err
 			}

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -24,16 +25,20 @@ func AddLineComment(ctx context.Context, tx *store.Tx, row db.LineComment) (stri
 	if err != nil {
 		return "", err
 	}
-	if cut := len(row.Quote) - maxQuoteBytes; cut > 0 {
-		_, row.Quote, _ = strings.Cut(row.Quote[cut:], "\n")
-	}
-	row.ID, row.Number, row.CreatedAt = store.NewID(), last+1, tx.Now
-	row.Path, row.Quote, row.Body = stringx.Storable(row.Path), stringx.Storable(row.Quote), stringx.Storable(row.Body)
+	row.ID, row.Number, row.CreatedAt = cmp.Or(row.ID, store.NewID()), last+1, tx.Now
+	row.Path, row.Quote, row.Body = stringx.Storable(row.Path), stringx.Storable(clipQuote(row.Quote)), stringx.Storable(row.Body)
 	text := fmt.Sprintf("Line comment %d, by %s, on %s:\n\n", row.Number, row.Author, placeInWords(row))
 	if row.Quote != "" {
 		text += stringx.Fence(row.Quote) + "\n\n"
 	}
 	return text + stringx.Fence(row.Body), tx.InsertLineComment(ctx, db.InsertLineCommentParams(row))
+}
+
+func clipQuote(quote string) string {
+	if cut := len(quote) - maxQuoteBytes; cut > 0 {
+		_, quote, _ = strings.Cut(quote[cut:], "\n")
+	}
+	return quote
 }
 
 func placeInWords(row db.LineComment) string {

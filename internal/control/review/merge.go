@@ -112,7 +112,7 @@ func (s *Service) askForMerge(ctx context.Context, actor control.Actor, id strin
 	if request.Start.Author, err = run.CommitAuthor(ctx, s.Store.Queries, actor.UserID); err != nil {
 		return none, err
 	}
-	answer, err := s.sendJob(ctx, w, request)
+	answer, err := s.sendMergeJob(ctx, w, request)
 	if err != nil {
 		return none, err
 	}

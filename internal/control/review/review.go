@@ -1,5 +1,5 @@
-// Package review shows the changes on an issue's branch, merges the branch, and cleans up after merged and deleted issues.
-// The server has no repository, so a runner does the git work.
+// Package review shows the changes on an issue's branch, takes comments on them, merges the branch, and cleans up after merged
+// and deleted issues. The server has no repository, so a runner does the git work.
 package review
 
 import (
@@ -23,6 +23,8 @@ import (
 type Service struct {
 	Store *store.Store
 	Fleet *fleet.Service
+	// Sign computes a MAC with a key that only the servers have.
+	Sign func([]byte) string
 	// HasOwnRunner is set if the server has a built-in runner. Requests then wait briefly for it, since it connects a moment
 	// after startup.
 	HasOwnRunner bool
@@ -118,6 +120,8 @@ func (s *Service) awaitHosts(ctx context.Context, list func() ([]string, error))
 	}
 }
 
+const branchGone = "The branch is gone from the repository; delivering the issue restores it."
+
 var errNoAnswer = fault.New(fault.Unavailable, "the runner's answer was not to this request; run the same version of Belay on both")
 
 // IssueChanges describes the changes that merging the issue would make now.
@@ -164,7 +168,7 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 	out.Merge, out.Undone = nil, false
 	out.CheckResult, out.Merged = shown.CheckResult, shown.Merged
 	if out.HeadCommit == "" && out.Merged == nil && row.HeadCommit != nil {
-		out.Problems = append(out.Problems, "The branch is gone from the repository; delivering the issue restores it.")
+		out.Problems = append(out.Problems, branchGone)
 	}
 	return out, err
 }

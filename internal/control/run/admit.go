@@ -101,9 +101,13 @@ func (s *Service) prepare(ctx context.Context, w db.Wake) (a admission, err erro
 	if a.agent, _, err = org.FindAgent(control.System, agentFor(w, next))(ctx, s.Store.Queries); err != nil || a.role == "" {
 		return a, err
 	}
+	commented, err := s.Store.HasLineComments(ctx, on.ID)
+	if err != nil {
+		return a, err
+	}
 	a.context, a.buildErr = s.Pin.Build(ctx, a.agent, a.role, connection.RunScope{
 		AgentID: a.agent.ID, Mode: a.mode, OriginConnectionID: on.OriginConnectionID, Forge: issue.ForgeOf(on),
-		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID),
+		ResponsibleUserID: cmp.Or(w.ResponsibleUserID, on.ResponsibleUserID), HasLineComments: commented,
 	})
 	return a, retryError(ctx, a.buildErr)
 }

@@ -144,7 +144,7 @@ func (s *Service) CompleteJob(ctx context.Context, job *wire.Job) error {
 		job.Start.Issue.OnForge = true
 		return nil
 	}
-	if job.Changes != nil || job.Merge != nil && job.Merge.NoCheck {
+	if job.Changes != nil || job.Diff != nil || job.Read != nil || job.Merge != nil && job.Merge.NoCheck {
 		return nil
 	}
 	last, err := s.Store.GetLastStandardRun(ctx, on.ID)

@@ -45,7 +45,7 @@ func (a *API) registerForges() {
 		policy: control.PolicyLifecycle, status: http.StatusCreated, summary: "Import an issue from a forge",
 		description: "Its text is quoted to the agent as someone else's words.",
 	}, a.Pulls.CreateTask)
-	plain(a, route.RequestPullRequest, operation{
+	withQuery(a, route.RequestPullRequest, operation{
 		policy: control.PolicyLifecycle, summary: "Ask for a pull request",
 		description: "Pushes the branch and opens one, or brings that up to date. It waits for that, unless an agent is still working.",
 	}, a.Pulls.Request)

@@ -14,9 +14,22 @@ func (a *API) registerNotices() {
 	servePage(a, route.ListInbox, operation{
 		policy: lifecycle, summary: "List the inbox", description: "The notices that need attention, oldest first.",
 	}, func(ctx context.Context, r request, in route.InboxQuery) (control.Page[notice.Notice], error) {
-		return a.Inbox.List(ctx, r.actor, r.id(), in.Filter, in.PageRequest)
+		notices, err := a.Inbox.List(ctx, r.actor, r.id(), in.Filter, in.PageRequest)
+		if err != nil || in.Brief {
+			return notices, err
+		}
+		return notices, a.Review.DescribeWork(ctx, notices.Items)
 	})
-	plain(a, route.GetNotice, operation{policy: lifecycle, summary: "Get a notice"}, a.Inbox.Get)
+	serve(a, route.GetNotice, operation{policy: lifecycle, summary: "Get a notice"},
+		func(ctx context.Context, r request, _ route.None) (notice.Notice, error) {
+			found, err := a.Inbox.Get(ctx, r.actor, r.id())
+			if err != nil {
+				return found, err
+			}
+			described := []notice.Notice{found}
+			err = a.Review.DescribeWork(ctx, described)
+			return described[0], err
+		})
 	plain(a, route.DismissNotice, operation{policy: lifecycle, summary: "Dismiss a notice"}, a.Inbox.Dismiss)
 	plain(a, route.AllowHost, operation{
 		policy: admin, summary: "Allow the host that a notice is about", description: "Adds it to the project's hosts, for live runs too.",

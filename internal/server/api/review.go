@@ -9,6 +9,8 @@ import (
 )
 
 func (a *API) registerReview() {
+	a.registerDiffs()
+	a.registerLineComments()
 	serve(a, route.GetChanges, operation{
 		policy: control.PolicyLifecycle, summary: "Get what merging an issue's branch would bring",
 		description: "The commits, files and patch against its target branch as that is now. A runner must be online.",
@@ -31,6 +33,9 @@ func (a *API) registerReview() {
 		policy: control.PolicyLifecycle, summary: "Push an issue's undelivered work",
 		description: "Its runner commits, checks and pushes what the workspace holds. No agent runs.",
 	}, a.Review.Deliver)
+	withBody(a, route.DiscardWork, operation{
+		policy: control.PolicyLifecycle, summary: "Discard a branch's work", description: "The branch and the workspace are kept.",
+	}, a.Review.Discard)
 	serveBody(a, route.CollectGarbage, operation{policy: control.PolicyAdmin, summary: "Free what merged and deleted issues have left"},
 		func(ctx context.Context, r request, in review.CollectRequest) ([]review.RunnerCollection, error) {
 			return a.Review.Collect(ctx, r.actor, in)

@@ -57,6 +57,7 @@ func New(config Config) *Console {
 	c.mux.HandleFunc("GET /live/{companyId}", c.linked(c.live))
 	c.mux.HandleFunc("GET /{$}", c.signedIn(c.home))
 	c.mux.HandleFunc("/", c.signedIn(c.notFound))
+	c.serveReviews()
 	for route, load := range pages() {
 		c.mux.HandleFunc("GET /c/{company}/"+route, c.signedIn(c.page(load)))
 	}

@@ -134,7 +134,7 @@ var tones = map[string]string{}
 
 func init() {
 	for tone, statuses := range map[string]string{
-		"good": "done succeeded passed active healthy ok online approved accepted answered pushed added resolved",
+		"good": "done succeeded passed active healthy ok online approved accepted answered pushed added resolved ready",
 		"busy": "running in_progress changed",
 		"wait": "in_review queued pending pending_approval paused warning quarantined " +
 			"question approval review quarantine budget_warning interrupted stale open",

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/budget"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/issue"
@@ -28,8 +29,14 @@ type noticeData struct {
 }
 
 func inboxPage(v *visit) screen {
-	notices, next := paged(v, route.ListInbox.At(v.company.ID), inboxSize)
-	return screen{title: "Inbox", body: inboxView(v, v.subjectsOf(notices), next)}
+	var ready []notice.Notice
+	var moreReady string
+	if v.query("cursor") == "" {
+		page := control.PageRequest{Limit: inboxSize, Cursor: v.query("ready")}
+		ready, moreReady = readPage(v, v.inboxWhere(notice.Filter{Work: notice.OnlyWork}, false), page)
+	}
+	notices, next := paged(v, v.inboxWhere(notice.Filter{Work: notice.ExceptWork}, true), inboxSize)
+	return screen{title: "Inbox", body: inboxView(v, v.subjectsOf(ready), moreReady, v.subjectsOf(notices), next)}
 }
 
 // subjectsOf loads what each notice is about. It skips a notice whose subject has gone since the list was read.
@@ -42,6 +49,10 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []noticeData) {
 			w.asked, err = try(v, route.GetInteraction.At(ptr.Value(n.IssueID), n.SubjectID))
 		case notice.Review, notice.Undelivered, notice.Blocked, notice.ChainStopped:
 			w.on, err = try(v, route.GetIssue.At(ptr.Value(n.IssueID)))
+		case notice.Ready:
+			if n.Work == nil {
+				continue // it has just been merged
+			}
 		case notice.Approval:
 			w.approval, err = try(v, route.GetApproval.At(n.SubjectID))
 		case notice.BudgetStop, notice.BudgetWarning:

@@ -39,7 +39,7 @@ func (c *Console) page(load loader) personHandler {
 			return
 		}
 		v.company = v.companies[at]
-		v.waiting = len(list(v, route.ListInbox.At(v.company.ID), maxCounted+1))
+		v.waiting = len(list(v, route.ListInbox.Where(route.InboxQuery{Brief: true}).At(v.company.ID), maxCounted+1))
 		shown := load(v)
 		if v.err != nil {
 			c.fail(w, r, v, v.err)

@@ -14,6 +14,7 @@ func pages() map[string]loader {
 		"board":                       boardPage,
 		"issues/new":                  newIssuePage,
 		"issues/{id}":                 issuePage,
+		"issues/{id}/changes":         issueChangesPage,
 		"issues/{id}/documents/{key}": documentPage,
 		"runs":                        runListPage,
 		"runs/{id}":                   transcriptPage,

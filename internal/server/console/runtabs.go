@@ -26,6 +26,10 @@ func changesPage(v *visit) screen {
 	c := branchChanges{Run: v.run(v.PathValue("id"))}
 	patch, room := get(v, route.GetRunPatch.At(c.ID)), maxShownLines
 	c.files, c.truncated = parsePatch(patch.Text), patch.Truncated
+	if on := v.issueOf(c.Run); len(c.files) == 0 && on.HeadCommit != nil {
+		// The run is live, has failed early or has lost its patch, and its issue has changes all the same.
+		return v.reviewScreen(on)
+	}
 	wanted := v.query("file")
 	if wanted != "" {
 		c.files = slices.DeleteFunc(c.files, func(f *patchFile) bool { return f.path != wanted })

@@ -17,7 +17,7 @@ func (q *Queries) AnswerLineComment(ctx context.Context, iD string, answer strin
 }
 
 const getLineComment = `-- name: GetLineComment :one
-SELECT id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer, link_id, forge_id, forge_thread_id, url, reply_due, created_at FROM line_comments WHERE issue_id = $1 AND number = $2
+SELECT id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer, link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id FROM line_comments WHERE issue_id = $1 AND number = $2
 `
 
 func (q *Queries) GetLineComment(ctx context.Context, issueID string, number int64) (LineComment, error) {
@@ -42,6 +42,7 @@ func (q *Queries) GetLineComment(ctx context.Context, issueID string, number int
 		&i.URL,
 		&i.ReplyDue,
 		&i.CreatedAt,
+		&i.BlobID,
 	)
 	return i, err
 }
@@ -49,8 +50,8 @@ func (q *Queries) GetLineComment(ctx context.Context, issueID string, number int
 const insertLineComment = `-- name: InsertLineComment :exec
 INSERT INTO line_comments (
     id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer,
-    link_id, forge_id, forge_thread_id, url, reply_due, created_at
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
+    link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
 `
 
 type InsertLineCommentParams struct {
@@ -72,6 +73,7 @@ type InsertLineCommentParams struct {
 	URL           string
 	ReplyDue      bool
 	CreatedAt     int64
+	BlobID        string
 }
 
 func (q *Queries) InsertLineComment(ctx context.Context, arg InsertLineCommentParams) error {
@@ -94,6 +96,7 @@ func (q *Queries) InsertLineComment(ctx context.Context, arg InsertLineCommentPa
 		arg.URL,
 		arg.ReplyDue,
 		arg.CreatedAt,
+		arg.BlobID,
 	)
 	return err
 }
@@ -110,7 +113,7 @@ func (q *Queries) LastLineCommentNumber(ctx context.Context, issueID string) (in
 }
 
 const listDueReplies = `-- name: ListDueReplies :many
-SELECT id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer, link_id, forge_id, forge_thread_id, url, reply_due, created_at FROM line_comments WHERE issue_id = $1 AND link_id = $2 AND reply_due ORDER BY number
+SELECT id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer, link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id FROM line_comments WHERE issue_id = $1 AND link_id = $2 AND reply_due ORDER BY number
 `
 
 func (q *Queries) ListDueReplies(ctx context.Context, issueID string, linkID string) ([]LineComment, error) {
@@ -141,6 +144,7 @@ func (q *Queries) ListDueReplies(ctx context.Context, issueID string, linkID str
 			&i.URL,
 			&i.ReplyDue,
 			&i.CreatedAt,
+			&i.BlobID,
 		); err != nil {
 			return nil, err
 		}

@@ -293,6 +293,21 @@ type DocumentRevision struct {
 	Body          string
 }
 
+type DraftComment struct {
+	ID        string
+	IssueID   string
+	UserID    string
+	CommitID  string
+	BlobID    string
+	Path      string
+	Line      int64
+	StartLine int64
+	OldSide   bool
+	Quote     string
+	Body      string
+	CreatedAt int64
+}
+
 type Forge struct {
 	ID                  string
 	CompanyID           string
@@ -465,6 +480,12 @@ type IssueTerm struct {
 	Terms     string
 }
 
+type LastReview struct {
+	IssueID  string
+	UserID   string
+	CommitID string
+}
+
 type LineComment struct {
 	ID            string
 	IssueID       string
@@ -484,11 +505,22 @@ type LineComment struct {
 	URL           string
 	ReplyDue      bool
 	CreatedAt     int64
+	BlobID        string
 }
 
 type MasterKeyMark struct {
 	ID   int64
 	Mark string
+}
+
+type MergeAttempt struct {
+	IssueID      string
+	ID           string
+	HeadCommit   string
+	StartedAt    int64
+	RunningUntil int64
+	CheckFailed  bool
+	CheckOutput  string
 }
 
 type Notice struct {
@@ -806,6 +838,13 @@ type User struct {
 	Role      enum.UserRole
 	CreatedAt int64
 	UpdatedAt int64
+}
+
+type ViewedFile struct {
+	IssueID    string
+	UserID     string
+	PathDigest string
+	Version    string
 }
 
 type Wake struct {

@@ -256,20 +256,23 @@ const listNotices = `-- name: ListNotices :many
 SELECT n.id, n.company_id, n.kind, n.subject_id, n.issue_id, n.approval_id, n.budget_id, n.title, n.detail, n.command, n.dismissed, n.created_at FROM notices n
 WHERE n.company_id = $1 AND n.id > $2 AND NOT n.dismissed AND (CAST($3 AS TEXT) = '' OR n.kind = $3)
   AND (CAST($4 AS TEXT) = '' OR n.issue_id = $4)
-  AND (CAST($5 AS TEXT) = '' OR CASE
+  AND (CAST($5 AS TEXT) = '' OR (CAST($5 AS TEXT) = 'only') = (n.kind IN ('ready', 'review') AND EXISTS (
+      SELECT 1 FROM issues w WHERE w.id = n.issue_id AND w.head_commit IS NOT NULL AND w.merged = ''
+  )))
+  AND (CAST($6 AS TEXT) = '' OR CASE
       WHEN n.issue_id IS NOT NULL THEN EXISTS (
-          SELECT 1 FROM issues i WHERE i.id = n.issue_id AND CAST($5 AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
+          SELECT 1 FROM issues i WHERE i.id = n.issue_id AND CAST($6 AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'
       )
       WHEN n.approval_id IS NOT NULL THEN NOT EXISTS (
           SELECT 1 FROM approvals a JOIN run_projects p ON p.run_id = a.run_id
-          WHERE a.id = n.approval_id AND NOT p.created AND CAST($5 AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
+          WHERE a.id = n.approval_id AND NOT p.created AND CAST($6 AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
       )
       WHEN n.budget_id IS NOT NULL THEN EXISTS (
-          SELECT 1 FROM budgets b WHERE b.id = n.budget_id AND (b.project_id IS NULL OR CAST($5 AS TEXT) LIKE '%[' || b.project_id || ']%')
+          SELECT 1 FROM budgets b WHERE b.id = n.budget_id AND (b.project_id IS NULL OR CAST($6 AS TEXT) LIKE '%[' || b.project_id || ']%')
       )
       ELSE n.kind = 'quarantine'
   END)
-ORDER BY n.id LIMIT CAST($6 AS BIGINT)
+ORDER BY n.id LIMIT CAST($7 AS BIGINT)
 `
 
 type ListNoticesParams struct {
@@ -277,6 +280,7 @@ type ListNoticesParams struct {
 	After     string
 	Kind      string
 	IssueID   string
+	Work      string
 	Reach     string
 	Max       int64
 }
@@ -287,6 +291,7 @@ func (q *Queries) ListNotices(ctx context.Context, arg ListNoticesParams) ([]Not
 		arg.After,
 		arg.Kind,
 		arg.IssueID,
+		arg.Work,
 		arg.Reach,
 		arg.Max,
 	)

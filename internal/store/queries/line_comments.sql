@@ -1,8 +1,8 @@
 -- name: InsertLineComment :exec
 INSERT INTO line_comments (
     id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer,
-    link_id, forge_id, forge_thread_id, url, reply_due, created_at
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18);
+    link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19);
 
 -- name: LastLineCommentNumber :one
 SELECT CAST(COALESCE(MAX(number), 0) AS BIGINT) FROM line_comments WHERE issue_id = $1;

@@ -9,6 +9,9 @@ SELECT * FROM notices WHERE id = $1;
 SELECT n.* FROM notices n
 WHERE n.company_id = @company_id AND n.id > @after AND NOT n.dismissed AND (CAST(@kind AS TEXT) = '' OR n.kind = @kind)
   AND (CAST(@issue_id AS TEXT) = '' OR n.issue_id = @issue_id)
+  AND (CAST(@work AS TEXT) = '' OR (CAST(@work AS TEXT) = 'only') = (n.kind IN ('ready', 'review') AND EXISTS (
+      SELECT 1 FROM issues w WHERE w.id = n.issue_id AND w.head_commit IS NOT NULL AND w.merged = ''
+  )))
   AND (CAST(@reach AS TEXT) = '' OR CASE
       WHEN n.issue_id IS NOT NULL THEN EXISTS (
           SELECT 1 FROM issues i WHERE i.id = n.issue_id AND CAST(@reach AS TEXT) LIKE '%[' || COALESCE(i.project_id, '') || ']%'

@@ -102,8 +102,8 @@ func (p Preview) WriteDiff(ctx context.Context, to io.Writer, format string) err
 	return p.repo.Stream(ctx, nil, to, p.diff(format, "--full-index")...)
 }
 
-// Changes describes the merge, without its patch.
-func (p Preview) Changes(ctx context.Context) (wire.Changes, error) {
+// Outline describes the merge, without its files.
+func (p Preview) Outline(ctx context.Context) (wire.Changes, error) {
 	changes := NoChanges(p.Branch)
 	changes.Tree, changes.Conflicts = p.Tree, append(changes.Conflicts, p.Conflicts...)
 	commits, err := p.commits(ctx)
@@ -112,6 +112,15 @@ func (p Preview) Changes(ctx context.Context) (wire.Changes, error) {
 	}
 	for _, c := range commits {
 		changes.Commits = append(changes.Commits, wire.ChangedCommit{Commit: c.id, Subject: c.subject(), Author: c.author.Name, Own: c.own})
+	}
+	return changes, nil
+}
+
+// Changes describes the merge, without its patch.
+func (p Preview) Changes(ctx context.Context) (wire.Changes, error) {
+	changes, err := p.Outline(ctx)
+	if err != nil {
+		return changes, err
 	}
 	counts, err := p.repo.Output(ctx, p.diff("--numstat", "-z")...)
 	for fields := git.Split(counts); len(fields) > 0; fields = fields[1:] {

@@ -16,6 +16,7 @@ function start() {
 	}
 	if (location.hash === "#search") document.querySelector("input[type=search]")?.focus();
 	for (const current of document.querySelectorAll("nav [aria-current]")) current.closest("nav").scrollLeft = current.offsetLeft - 120;
+	for (const {dataset} of document.querySelectorAll("[data-script]")) import(dataset.script);
 	localize(document);
 	restoreDrafts();
 	setRescued(rescuedTexts());

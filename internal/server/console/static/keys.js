@@ -10,7 +10,7 @@ document.addEventListener("keydown", event => {
 	if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open], #move-menu:popover-open")) return;
 	const step = {j: 1, k: -1}[event.key], search = document.querySelector("input[type=search]");
 	if (step) {
-		const rows = [...document.querySelectorAll("main a.row, main a.card, main td:first-child a")];
+		const rows = [...document.querySelectorAll("main a.row, main a.card, main a[data-step], main td:first-child a")];
 		rows[Math.max(0, Math.min(rows.length - 1, rows.indexOf(document.activeElement) + step))]?.focus();
 	} else if (event.key === "/" && search) {
 		event.preventDefault();

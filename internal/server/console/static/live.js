@@ -9,6 +9,7 @@ function morph(old, fresh, sent) {
 		if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
 		return;
 	}
+	if (old.hasAttribute("data-keep")) return; // a page's own script fills it
 	if (old.nodeName === "FORM" && old !== sent && inUse(old)) {
 		// Its buttons still follow what can be done now.
 		const [buttons, freshButtons] = [old, fresh].map(form => form.querySelector(":scope > .actions"));
