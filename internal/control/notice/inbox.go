@@ -52,7 +52,8 @@ func (s *Inbox) Dismiss(ctx context.Context, actor control.Actor, id string) (No
 	return control.Change(ctx, s.Store, actor, Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Notice) (Notice, error) {
 		switch {
 		case Kind(row.Kind) == Ready:
-			return Notice{}, fault.New(fault.Conflict, "finished work stays until it is merged or discarded; cancel its issue, or run: %s", row.Command)
+			return Notice{}, fault.New(fault.Conflict,
+				"finished work stays until it is merged or discarded; cancel its issue, or run: %s", row.Command)
 		case !Kind(row.Kind).dismissible():
 			return Notice{}, fault.New(fault.Conflict,
 				"an agent waits for a decision on this, so it cannot be dismissed; decline it, or run: %s", row.Command)

@@ -59,7 +59,8 @@ func diffBlocksOf(file wire.FileDiff, query review.DiffLinesQuery) (blocks []dif
 		blocks = append(blocks, diffBlock{start: next, end: end, pending: file.NextRow > 0, unchanged: query.Unchanged})
 	}
 	colour(blocks, file.Path, file.Text, func(r diffRow) int { return r.New }, func(r diffRow) bool { return r.New > 0 })
-	colour(blocks, cmp.Or(file.OldPath, file.Path), file.OldText, func(r diffRow) int { return r.Old }, func(r diffRow) bool { return r.New == 0 })
+	oldPath := cmp.Or(file.OldPath, file.Path)
+	colour(blocks, oldPath, file.OldText, func(r diffRow) int { return r.Old }, func(r diffRow) bool { return r.New == 0 })
 	for _, block := range blocks {
 		for _, pair := range pairRows(block.rows) {
 			if old, now := pair[0], pair[1]; old != nil && now != nil && old != now {

@@ -95,6 +95,17 @@ func (c reviewData) mendRequest() string {
 	return "The check fails once your branch is merged with " + target + ". Merge origin/" + target + " and make the check pass."
 }
 
+// mergeQuestion is empty if a merge needs no second thought.
+func (c reviewData) mergeQuestion() string {
+	switch {
+	case c.checkFailed():
+		return "The check has failed. Merge all the same?"
+	case c.drafts() > 0:
+		return "You have not sent " + plural(c.drafts(), "line comment") + ". Merge all the same?"
+	}
+	return ""
+}
+
 func discardQuestion(identifier string, hasPullRequest bool) string {
 	question := "Discard " + identifier + "? The issue is cancelled, and its branch is kept."
 	if hasPullRequest {

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/page"
@@ -26,7 +27,8 @@ func TestChangesOf3000FilesAgainstThoseOf30(t *testing.T) {
 	for _, count := range []int{30, 3000} {
 		w.done("Many files", fmt.Sprintf(`mkdir -p $(seq -f p%%02g 0 %d); awk 'BEGIN { for (i = 0; i < %d; i++) { `+
 			`name = sprintf("p%%02d/file%%04d.go", i / 100, i); `+
-			`for (n = 0; n < 40; n++) printf "var name%%d = call(%%d, \"text\") // a remark\n", n, i >name; close(name) } }'`, (count-1)/100, count), "Done.")
+			`for (n = 0; n < 40; n++) printf "var name%%d = call(%%d, \"text\") // a remark\n", n, i >name; close(name) } }'`,
+			(count-1)/100, count), "Done.")
 	}
 	if _, err := chromedp.Call(b.ctx, page.AddScriptToEvaluateOnNewDocument,
 		page.AddScriptToEvaluateOnNewDocumentParams{Source: firstScreenTimer}); err != nil {
@@ -57,4 +59,15 @@ func TestChangesOf3000FilesAgainstThoseOf30(t *testing.T) {
 	b.fill("Filter the files", "file299")
 	b.keys("9")
 	b.sees("p29/file2999.go", `name39 = call(2999, "text")`)
+
+	// A long file goes on as it is scrolled, and a long gap opens from either end.
+	w.repo.Commit("old.txt", strings.Repeat("same\n", 200)+"last\n")
+	w.done("Long files", "seq -f 'row %g' 3000 >rows.txt; sed -i 's/last/final/' old.txt", "Done.")
+	b.open("/c/ACME/issues/ACME-3/changes")
+	b.press("↑ 20")
+	b.sees("Show 177 unchanged lines")
+	b.until("the last row", `scrollTo(0, 1e9), document.querySelector('[data-n="3000"]')`)
+	if rows := b.eval(`document.querySelectorAll('[data-path="rows.txt"] .ln').length`); rows != 3000.0 {
+		t.Errorf("%v rows are shown", rows)
+	}
 }

@@ -726,7 +726,7 @@ func decisions(v *visit, c reviewData) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = form(v, send(route.Merge.At(c.ID)).then(next).confirming(either(c.checkFailed(), "The check has failed. Merge all the same?", "")), "inline merge").Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = form(v, send(route.Merge.At(c.ID)).then(next).confirming(c.mergeQuestion()), "inline merge").Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

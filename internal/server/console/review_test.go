@@ -147,8 +147,9 @@ func TestAReviewGoesByKeyboardFromTheInboxToAMergedCommit(t *testing.T) {
 	p.Call("answer_line_comment", M{"number": 1, "answer": "Right. It is closed before the pause now."}).OK()
 	p.Call("answer_line_comment", M{"number": 2, "answer": "The pause now stops at four seconds."}).OK()
 	b.sees("closed before the pause")
-	w.finish(p, `sed -i 's/\t\ttime.Sleep.*/\t\tif err == nil {\n\t\t\tresponse.Body.Close()\n\t\t}\n\t\ttime.Sleep(time.Second << min(attempt, 2))/' `+
-		`fetch/retry.go`, "`Get` tries five times with a growing pause, also after a server's error, and closes the responses that it drops.")
+	w.finish(p, `sed -i 's/\t\ttime.Sleep.*/\t\tif err == nil {\n\t\t\tresponse.Body.Close()\n\t\t}\n`+
+		`\t\ttime.Sleep(time.Second << min(attempt, 2))/' fetch/retry.go`,
+		"`Get` tries five times with a growing pause, also after a server's error, and closes the responses that it drops.")
 	// The commit on the screen is no longer the tip, so it cannot be merged.
 	b.sees("a newer commit")
 	b.press("Merge")
@@ -249,11 +250,16 @@ func TestMarkupInAChangeAndItsCommentsStaysInert(t *testing.T) {
 	w.Post("/api/issues/ACME-1/review", M{}).OK()
 	p := w.dev.Next()
 	p.Call("answer_line_comment", M{"number": 1, "answer": planted}).OK()
-	w.finish(p, "true", planted)
+	// The follow-up and its retry fail, and the run's own tab still leads to the issue's changes.
+	p.Exit(1)
+	w.dev.Next().Exit(1)
+	w.AwaitIssue("ACME-1").Has(M{"status": "blocked"})
 
 	b := signedIn(t, w.Server, w.Caller)
 	b.run(chromedp.EmulateViewport(1280, 3000))
-	b.press("Review the changes")
+	b.open("/c/ACME/runs/ACME-1/changes")
+	b.press("Review the issue's changes")
+	b.sees("The agent could not go on")
 	b.until("every file", `document.querySelectorAll(".changed > .body").length === 5`)
 	b.until("two images", `[...document.querySelectorAll("main img")].filter(image => image.naturalWidth).length === 2`)
 	b.has(".changed .thread .answer")

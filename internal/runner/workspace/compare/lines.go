@@ -137,8 +137,9 @@ func (w *rowWriter) add(old, now int, line string, shown bool) {
 		for end < len(text) && end > rowBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
 			end--
 		}
-		row := wire.DiffLine{Row: w.diff.Rows, Old: old, New: now, Text: text[:end], Continued: !first, NoNewline: !hasNewline && end == len(text)}
+		row := wire.DiffLine{Row: w.diff.Rows, Old: old, New: now, Text: text[:end], Continued: !first}
 		text = text[end:]
+		row.NoNewline = !hasNewline && text == ""
 		w.diff.Rows++
 		switch {
 		case !shown && !w.want.Unchanged, row.Row < w.want.Row, w.want.EndRow > 0 && row.Row >= w.want.EndRow, w.diff.NextRow > 0:
