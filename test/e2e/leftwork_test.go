@@ -28,7 +28,7 @@ func TestAKilledRunnersWorkIsInTheInboxWhenTheRetryGoesElsewhere(t *testing.T) {
 		t.Fatalf("the inbox holds %+v", notices)
 	}
 	folder := filepath.Join("workspaces", *notices[0].IssueID)
-	f.belay("inbox").want(0, "TASK-1 went on without work", folder)
+	f.belay("inbox").want(0, "TASK-1 went on without work", folder, "TASK-1 is ready to merge", "check not run")
 	_, err := os.Stat(f.path("killed", folder))
 	must(t, err)
 }

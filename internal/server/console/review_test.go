@@ -47,8 +47,8 @@ type workshop struct {
 	project string
 }
 
-func newWorkshop(t *testing.T, check string) workshop {
-	w := workshop{t: t, Server: servertest.Start(t, ""), repo: servertest.NewRepository(t)}
+func newWorkshop(t *testing.T, check string, options ...servertest.Option) workshop {
+	w := workshop{t: t, Server: servertest.Start(t, "", options...), repo: servertest.NewRepository(t)}
 	w.repo.Commit("fetch/retry.go", retryBefore)
 	w.acme = w.Company("Acme")
 	w.project = w.acme.Project("Fetch", M{"repository": w.repo.Dir, "check": check}).ID()

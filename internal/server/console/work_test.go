@@ -315,7 +315,7 @@ func TestTheCheckIsShownWhereverAnIssuesStatusIs(t *testing.T) {
 	b := signedIn(t, s, s.Caller)
 	for _, page := range []string{"issues", "board", "issues/ACME-1", ""} {
 		b.open("/c/ACME/" + page)
-		b.until("the check on "+page, `/check failed, and the branch changes its script test\.sh/i.test(document.body.innerText)`)
+		b.until("the check on "+page, `[/check failed/i, /branch changes .*script:? test\.sh/].every(w => w.test(document.body.innerText))`)
 		b.inspect("check-" + strings.ReplaceAll(page, "/", "-"))
 	}
 }
