@@ -65,7 +65,7 @@ func (s *Service) Send(ctx context.Context, actor control.Actor, id string, in S
 
 // publishDrafts returns the new line comments as the agent reads them.
 func publishDrafts(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue) (comments []string, _ error) {
-	author := "the operator"
+	author := "Operator"
 	if user, err := tx.GetUser(ctx, actor.UserID); err == nil {
 		author = user.Name
 	} else if !store.IsNoRows(err) {
