@@ -23,12 +23,12 @@ func TestAKilledRunnersWorkIsInTheInboxWhenTheRetryGoesElsewhere(t *testing.T) {
 	f.finish("other")
 	f.wantDone(retry, "other", "[interrupted succeeded]")
 
-	notices := decode[[]notice.Notice](f.belay("inbox", "--json"))
+	notices := decode[[]notice.Notice](f.belay("inbox", "--kind", "undelivered_branch", "--json"))
 	if len(notices) != 1 || notices[0].SubjectID != first {
 		t.Fatalf("the inbox holds %+v", notices)
 	}
 	folder := filepath.Join("workspaces", *notices[0].IssueID)
-	f.belay("inbox").want(0, "TASK-1 went on without work", folder)
+	f.belay("inbox").want(0, "TASK-1 went on without work", folder, "TASK-1 is ready to merge", "check not run")
 	_, err := os.Stat(f.path("killed", folder))
 	must(t, err)
 }

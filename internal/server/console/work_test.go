@@ -77,6 +77,10 @@ func TestAPersonGivesAnIssueWatchesItAnswersApprovesAndReadsTheDiff(t *testing.T
 	b.sees("The check passed", "world; In lower case.")
 	b.inspect("issue")
 	b.press("Changes")
+	b.sees("name=${1:-world}")
+	b.press("Transcript")
+	b.sees("Timeline")
+	b.press("Changes")
 	b.sees("-name=$1", "+name=${1:-world}")
 	b.inspect("run-changes")
 	b.press("Transcript")
@@ -311,7 +315,7 @@ func TestTheCheckIsShownWhereverAnIssuesStatusIs(t *testing.T) {
 	b := signedIn(t, s, s.Caller)
 	for _, page := range []string{"issues", "board", "issues/ACME-1", ""} {
 		b.open("/c/ACME/" + page)
-		b.until("the check on "+page, `/check failed, and the branch changes its script test\.sh/i.test(document.body.innerText)`)
+		b.until("the check on "+page, `[/check failed/i, /branch changes .*script:? test\.sh/].every(w => w.test(document.body.innerText))`)
 		b.inspect("check-" + strings.ReplaceAll(page, "/", "-"))
 	}
 }
