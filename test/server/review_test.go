@@ -78,7 +78,7 @@ func TestASubIssueIsReadyOnlyIfItsParentDoesNotTakeItsWork(t *testing.T) {
 }
 
 func TestAReviewIsOneFollowUpWhoseCommentsFollowTheirLines(t *testing.T) {
-	eachSite(t, func(t *testing.T, s site) {
+	eachSite(t, func(_ *testing.T, s site) {
 		s.repo.Commit(".gitattributes", "made.txt linguist-generated\n")
 		kim, issue := newPerson(s.Server, s.acme, "member"), "/api/issues/ACME-1"
 		s.work(nil, `seq -f 'line %g' 30 >a.txt; echo b >b.txt; touch flake.lock made.txt; echo 'b.txt linguist-generated' >>.gitattributes`)

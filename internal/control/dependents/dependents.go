@@ -64,8 +64,8 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 		return f.found, err
 	}
 	for _, step := range []func(context.Context) error{
-f.findNames, f.addAgents, f.addRoutines, f.addBudgets, f.addConnections, f.addForges, f.addIssues,
-} {
+		f.findNames, f.addAgents, f.addRoutines, f.addBudgets, f.addConnections, f.addForges, f.addIssues,
+	} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
