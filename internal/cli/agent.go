@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/server"
 )
@@ -149,7 +150,11 @@ var approvalNoun = noun[connection.Approval]{
 	listRoute: route.ListApprovals, getRoute: route.GetApproval,
 	names: func(r connection.Approval) []string { return []string{r.ID, shortID(r.ID)} },
 	row: func(r connection.Approval) []string {
-		return []string{shortID(r.ID), string(r.Status), when(r.CreatedAt), r.Summary}
+		status := string(r.Status)
+		if r.Scope != enum.ApproveCall {
+			status += " (" + string(r.Scope) + ")"
+		}
+		return []string{shortID(r.ID), status, when(r.CreatedAt), r.Summary}
 	},
 	details: func(r connection.Approval) []string {
 		if r.ToolCall == nil {
@@ -161,7 +166,13 @@ var approvalNoun = noun[connection.Approval]{
 
 func (a *app) approvalCommand() *cobra.Command {
 	n := approvalNoun
-	return group("approval", "Decide on what agents have asked for", n.list(a), n.show(a),
-		n.action(a, route.Approve, "approve", "Granted", "Grant a request"),
-		n.action(a, route.RejectApproval, "reject", "Refused", "Refuse a request"))
+	var scope string
+	approve := n.on(a, "approve", "Grant a request", func(ctx context.Context, s *session, item connection.Approval) error {
+		at := route.Approve.Where(connection.ApprovalScopeQuery{Scope: enum.ApprovalScope(scope)})
+		return sendChange(ctx, s, n, "Granted", at.At(item.ID), route.None{})
+	})
+	approve.Flags().StringVar(&scope, "scope", "", "call, the default; issue, for this tool on this issue; or always, for this tool from now on")
+	return group("approval", "Decide on what agents have asked for", n.list(a), n.show(a), approve,
+		n.action(a, route.RejectApproval, "reject", "Refused", "Refuse a request"),
+		n.action(a, route.RevokeApproval, "revoke", "Revoked", "Make a tool's later calls ask again"))
 }

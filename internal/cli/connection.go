@@ -206,7 +206,7 @@ func connectionFlags(f *form, to *connection.Fields, remote func() bool) {
 	f.when("set", setValues)
 	f.when("secret", setValues)
 
-	document := flags.String("openapi", "", "a REST service's OpenAPI 3 document: a file, or a URL on the service's own host")
+	document := flags.String("openapi", "", "a REST service's OpenAPI or Swagger document: a file, or a URL on the service's own host")
 	f.when("openapi", func(context.Context, *session) error {
 		if strings.Contains(*document, "://") {
 			to.OpenAPIURL = document

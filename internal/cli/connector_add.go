@@ -133,7 +133,7 @@ func (s *session) undoConnector(ctx context.Context, c install.Connector) error 
 func originFlags(command *cobra.Command, to *install.Origin, allow *[]string) {
 	flags := command.Flags()
 	flags.StringArrayVar(allow, "allow", nil,
-		"a permission: files.read:PATH, files.write:PATH, network, network:PORT or home; may be repeated")
+		"a permission: files.read:PATH, files.write:PATH, network, network:PORT, run or home; may be repeated")
 	flags.StringVar(&to.Bin, "bin", "", "which of an npm package's programs to start")
 	flags.StringVar(&to.Digest, "digest", "", "refuse any release but the one with this digest")
 	flags.StringVar(&to.Signature, "signature", "", "the signature of a release that carries none")

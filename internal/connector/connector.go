@@ -31,6 +31,9 @@ type Launch struct {
 	Owner    string
 	Since    int64
 	Settings map[string]string
+	// Session names the state folder of a program with a process for each run. Dial is nil if it only lists its tools.
+	Session string
+	Dial    Dialer
 	// CLI selects the CLI entry point in place of the MCP one. Args are appended to the entry point's own arguments.
 	CLI  bool
 	Args []string

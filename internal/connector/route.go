@@ -39,10 +39,14 @@ type Route struct {
 	// Program and Settings are for the local transports. Settings have their secrets resolved.
 	Program  Program
 	Settings map[string]string
+	// Run is set if the calling run has a process of its own.
+	Run *Run
 
 	// URL and Headers are for the remote transports. Headers hold the credential, which may change between calls.
 	URL     string
 	Headers map[string]string
+	// HeaderNames are those that the connection sets, and those that a credential for it would.
+	HeaderNames []string
 	// OpenAPI loads a REST connection's stored document, whose digest is OpenAPIDigest. If it is nil, the document is
 	// fetched from OpenAPIURL.
 	OpenAPI       func(context.Context) ([]byte, error)
@@ -68,10 +72,21 @@ type Tool struct {
 	Risk        string          `json:"risk"`
 }
 
+// ObjectSchema is the input schema that Belay generates for a command or a REST operation.
+type ObjectSchema[Property any] struct {
+	Type                 string              `json:"type"`
+	Properties           map[string]Property `json:"properties"`
+	Required             []string            `json:"required,omitempty"`
+	AdditionalProperties bool                `json:"additionalProperties"`
+	Defs                 map[string]Property `json:"$defs,omitempty"`
+}
+
 // Call is one call of a tool. Tool is the name that the service itself uses for the tool.
 type Call struct {
 	Tool      string
 	Arguments json.RawMessage
+	// Files has the content of each FileArgument in Arguments, by its path.
+	Files map[string][]byte
 	// Notify, if set, gets the call's MCP progress and log notifications, in order and before Call returns.
 	Notify func(method string, params json.RawMessage)
 }
@@ -92,6 +107,8 @@ type Result struct {
 	// Status is the HTTP status or exit status that goes with Body. Detail is the last part of a failed command's stderr.
 	Status int
 	Detail string
+	// Headers are those of a REST response that an agent can use.
+	Headers map[string]string
 }
 
 // ErrNotSent is wrapped by the error of a call that certainly did not take effect, and so is safe to retry. After any other

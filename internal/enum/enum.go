@@ -21,6 +21,16 @@ const (
 	ApprovalRejected ApprovalStatus = "rejected"
 )
 
+// ApprovalScope says which calls an approval covers.
+type ApprovalScope string
+
+// The values of ApprovalScope.
+const (
+	ApproveCall   ApprovalScope = "call"
+	ApproveIssue  ApprovalScope = "issue"
+	ApproveAlways ApprovalScope = "always"
+)
+
 // BudgetStatus says how much of a budget is used.
 type BudgetStatus string
 

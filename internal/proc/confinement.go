@@ -80,3 +80,8 @@ func (c *confinement) limitsPorts() bool {
 
 // brokered reports whether the supervisor connects the tree to its own servers, whose ports no Landlock rule can foresee.
 func (c *confinement) brokered() bool { return c.limitsPorts() && c.Network == loopbackOnly }
+
+// dialedBySupervisor reports whether the tree may have servers that only its supervisor can reach, or tell from the machine's.
+func (c *confinement) dialedBySupervisor() bool {
+	return c.brokered() || c.ownNetwork() && c.Network == loopbackOnly
+}

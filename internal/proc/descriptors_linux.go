@@ -23,7 +23,6 @@ func sendDescriptor(fd int) error {
 
 // receiveFiles returns the files that are sent over a socket, once its other end is closed.
 func receiveFiles(socket *os.File) (files []*os.File, err error) {
-	const descriptorBytes = 4
 	for {
 		control := make([]byte, unix.CmsgSpace(descriptorBytes))
 		n, size, _, _, err := unix.Recvmsg(int(socket.Fd()), make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)

@@ -22,6 +22,9 @@ type Process struct {
 	// cgroup is the tree's own, or nil. listeners are the sockets in its network namespace.
 	cgroup    *os.File
 	listeners []net.Listener
+	// dialer is set if the supervisor connects to the tree's servers, and onMachineLoopback if the tree reaches all of the machine's.
+	dialer            *dialer
+	onMachineLoopback bool
 
 	stop     chan struct{}
 	stopOnce sync.Once
@@ -130,19 +133,31 @@ func (p *Process) startSupervisor(spec Spec, c *confinement) (handover *os.File,
 	if c.ownNetwork() {
 		childHandover, handover = pipes.add(socketPair())
 	}
+	p.onMachineLoopback = !c.ownNetwork() && !c.limitsPorts()
+	var childDials, dials *os.File
+	if c.dialedBySupervisor() {
+		childDials, dials = pipes.add(socketPair())
+	}
 	p.requests, p.reports = requests, reports
 	p.supervisor = &exec.Cmd{
 		Path:        self,
 		Args:        []string{supervisorName},
 		Env:         []string{},
-		ExtraFiles:  append([]*os.File{childRequests, childReports, spec.Executable, childHandover, p.cgroup}, spec.Locks...),
+		ExtraFiles:  append([]*os.File{childRequests, childReports, spec.Executable, childHandover, p.cgroup, childDials}, spec.Locks...),
 		SysProcAttr: supervisorAttributes(c),
 	}
 	p.streams = connect(p.supervisor, spec, &pipes)
 	if pipes.err != nil {
 		return nil, pipes.err
 	}
+	if dials != nil {
+		p.dialer = &dialer{}
+		if p.dialer.socket, err = unixConn(dials); err != nil {
+			return nil, err
+		}
+	}
 	if err := p.supervisor.Start(); err != nil {
+		p.dialer.close()
 		return nil, err
 	}
 	p.streams.start()
@@ -214,6 +229,7 @@ func (p *Process) release() error {
 	closeAll(p.requests, p.reports)
 	_ = p.supervisor.Wait() // the exit report is more precise than this status
 	removeCgroup(p.cgroup)
+	p.dialer.close()
 	for _, listener := range p.listeners {
 		_ = listener.Close() // it holds no data
 	}

@@ -16,6 +16,8 @@ const (
 	handoverFD = 6
 	// cgroupFD is the folder of the tree's cgroup, if it has one.
 	cgroupFD = 7
+	// dialFD is a socket over which the parent asks for connections to the tree's servers.
+	dialFD = 8
 )
 
 // startRequest is the first message to a supervisor. It is sent over a pipe because any user can read a command line.

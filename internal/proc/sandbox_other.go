@@ -25,6 +25,7 @@ func dieWithParent() error                      { return nil }
 func newCgroup(Limits) *os.File                 { return nil }
 func removeCgroup(*os.File)                     {}
 func serveConnects(*os.File, []uint16)          {}
+func treeOwnsPort(uint16) bool                  { return false }
 func socketPair() (_, _ *os.File, _ error)      { return nil, nil, errNoSandbox }
 func receiveFiles(*os.File) ([]*os.File, error) { return nil, errNoSandbox }
 

@@ -62,6 +62,9 @@ func supervise() {
 		// Close the supervisor's copies, so that the parent sees EOF when the program closes its own.
 		closeAll(os.Stdin, os.Stdout, os.Stderr)
 	}
+	if s.Confinement.dialedBySupervisor() {
+		go s.Confinement.serveDials()
+	}
 	s.watchdog = startWatchdog(s.Confinement)
 	s.watch(readUpdates(requests), children, signals)
 	s.terminal.drain(s.Grace)

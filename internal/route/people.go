@@ -1,6 +1,8 @@
 package route
 
 import (
+	"net/http"
+
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
@@ -27,8 +29,9 @@ var (
 
 	ListApprovals  = ListBy[ApprovalQuery, connection.Approval](company + "/approvals")
 	GetApproval    = Get[connection.Approval]("/api/approvals/{id}")
-	Approve        = Post[None, connection.Approval]("/api/approvals/{id}/approve")
+	Approve        = New[connection.ApprovalScopeQuery, None, connection.Approval](http.MethodPost, "/api/approvals/{id}/approve")
 	RejectApproval = Post[None, connection.Approval]("/api/approvals/{id}/reject")
+	RevokeApproval = Post[None, connection.Approval]("/api/approvals/{id}/revoke")
 )
 
 // ApprovalQuery selects approvals.

@@ -143,6 +143,9 @@ func (c *hubSession) handle(from *wire.Peer, m wire.Message) {
 	case m.ReadFile != nil:
 		live := c.live[m.ReadFile.Lease]
 		c.sending.Go(func() { c.sendFile(from, m, live) })
+	case m.Tunnel != nil:
+		live := c.live[m.Tunnel.Lease]
+		c.sending.Go(func() { c.answerTunnel(from, m, live) })
 	case m.Job != nil:
 		c.sending.Go(func() { c.answerJob(from, m) })
 	case m.Steer != nil:

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/allowlist"
@@ -32,6 +33,8 @@ type network struct {
 	ctx      context.Context
 	serving  sync.WaitGroup
 	contacts contacts
+	// tunnels is nil until the run has a network.
+	tunnels atomic.Pointer[tunnels]
 
 	mu sync.Mutex
 	// own are Belay's endpoints, which the run's list of hosts leaves out.
@@ -63,6 +66,7 @@ func (r *run) connect(repository *workspace.Repository) error {
 	proxy := &egress.Proxy{Outbound: n.outbound, Rules: r.networkRules, Record: r.recordContact}
 	switch r.networkMode() {
 	case enum.NetworkOpen:
+		r.serveTunnels(egress.Proxy{Outbound: n.outbound, Open: true})
 		return nil
 	case enum.NetworkNone:
 		proxy.Advice = "This agent has no network"
@@ -75,6 +79,7 @@ func (r *run) connect(repository *workspace.Repository) error {
 		n.own = append(n.own, server)
 	}
 	r.forwardLocalPorts()
+	r.serveTunnels(*proxy)
 	listener, err := r.listenForProxy()
 	if err != nil {
 		return fmt.Errorf("open the run's proxy: %w", err)

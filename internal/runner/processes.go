@@ -1,6 +1,10 @@
 package runner
 
 import (
+	"context"
+	"errors"
+	"net"
+	"slices"
 	"sync"
 
 	"github.com/belay/belay/internal/proc"
@@ -30,4 +34,17 @@ func (p *processes) endAll() {
 	for _, process := range launched {
 		_ = process.Wait() // the code that launched it has already handled any error that matters
 	}
+}
+
+// dial connects to a port of the run's localhost. Each tree may have its own, so the newest is asked first.
+func (p *processes) dial(ctx context.Context, port uint16) (net.Conn, error) {
+	p.mu.Lock()
+	launched := slices.Clone(p.launched)
+	p.mu.Unlock()
+	for _, process := range slices.Backward(launched) {
+		if conn, err := process.Dial(ctx, port); !errors.Is(err, proc.ErrNoServer) {
+			return conn, err
+		}
+	}
+	return nil, proc.ErrNoServer
 }

@@ -132,7 +132,8 @@ func (s *Server) connect(ctx context.Context) error {
 	s.metrics = metrics.New(metrics.Config{Store: s.store, Version: c.Version, Token: c.MetricsToken, Org: orgs})
 	tools := authority.New(authority.Config{
 		Store: s.store, Org: orgs, Issues: issues, Documents: documents, Assets: assets, Captures: captures, Access: outside, Content: content,
-		Files: hub.Files{}, API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts, Phone: phones, Pulls: s.pulls,
+		Files: hub.Files{}, Tunnels: hub.Tunnels{},
+		API: s.api, APITools: c.APITools, MaxReceipts: c.MaxReceipts, Phone: phones, Pulls: s.pulls,
 	})
 	pins.Tools, s.hub.Authority, outside.Reserved = tools, tools, tools.IsBuiltIn
 	jobs := store.Jobs{Workers: river.NewWorkers()}

@@ -24,6 +24,8 @@ sql:
             go_type: github.com/belay/belay/internal/enum.ThreadStatus
           - column: approvals.status
             go_type: github.com/belay/belay/internal/enum.ApprovalStatus
+          - column: approvals.scope
+            go_type: github.com/belay/belay/internal/enum.ApprovalScope
           - column: budgets.status
             go_type: github.com/belay/belay/internal/enum.BudgetStatus
           - column: instruction_revisions.status

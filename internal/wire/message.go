@@ -51,6 +51,10 @@ type Message struct {
 	ReadFile  *ReadFile  `json:"readFile,omitempty"`
 	FileChunk *FileChunk `json:"fileChunk,omitempty"`
 
+	// The hub's use of a live run's network, and the runner's reply.
+	Tunnel     *Tunnel     `json:"tunnel,omitempty"`
+	TunnelData *TunnelData `json:"tunnelData,omitempty"`
+
 	// Work on repositories outside any run. The hub sends Job, and the runner Holdings; each is followed by its reply.
 	Job        *Job         `json:"job,omitempty"`
 	JobResult  *JobResult   `json:"jobResult,omitempty"`

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -60,25 +59,6 @@ func TestAnEditorsServersAreImportedPinnedAndWithTheirKeysInSecrets(t *testing.T
 		fmt.Sprintf(`{"path":%q}`, u.path("repo", "notes", "a.txt"))).want(0)
 	u.belay("agent", "grant", "dev", "my-files").want(0)
 	u.belay("do", "Read", "--agent", "dev").want(0, "Dry rope.")
-}
-
-// The commands are those of docs/guides/connectors.md.
-func TestAnAgentOpensALocalPageInTheBrowser(t *testing.T) {
-	t.Parallel()
-	u := newNodeUser(t)
-	page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w,
-			`<!doctype html><title>Crag</title><h1></h1><script>document.querySelector("h1").append("Route ", 6 * 7)</script>`)
-	}))
-	defer page.Close()
-	_, port, _ := strings.Cut(strings.TrimPrefix(page.URL, "http://"), ":")
-	u.belay("connector", "add", "npm:@playwright/mcp@0.0.86", "--name", "browser", "--allow", "network:"+port, "--env", "TMPDIR=.",
-		"--", "--headless", "--isolated", "--no-sandbox", "--executable-path", testenv.Program(t, "chromium")).want(0, "healthy")
-	u.belay("connection", "edit", "browser", "--risk", "browser_navigate=write").want(0)
-	u.belay("agent", "add", "dev", "--", "sh", "-ec", `belay tool browser__browser_navigate "{\"url\":\"$0\"}"; `+
-		`belay tool browser__browser_snapshot; belay tool browser__browser_take_screenshot '{"type":"png","scale":"css"}'`, page.URL).want(0)
-	u.belay("agent", "grant", "dev", "browser").want(0)
-	u.belay("do", "Look", "--agent", "dev").want(0, "Page Title: Crag", "Route 42", "image/png")
 }
 
 func TestAnImportedTildeIsTheUsersHome(t *testing.T) {

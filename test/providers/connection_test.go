@@ -29,7 +29,7 @@ func TestEachProviderCallsAConnectionsToolBesideOddOnes(t *testing.T) {
 			"tree": `{"type":"object","$defs":{"node":{"type":"object","properties":{"next":{"$ref":"#/$defs/node"}}}},` +
 				`"properties":{"root":{"$ref":"#/$defs/node"}}}`,
 		} {
-			shop.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(schema)},
+			shop.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(schema), Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)}},
 				func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 					return &mcp.CallToolResult{
 						Content: []mcp.Content{&mcp.TextContent{Text: "Dry rope is in stock"}}, StructuredContent: call.Params.Arguments,

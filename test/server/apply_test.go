@@ -134,7 +134,7 @@ func TestTheLockHoldsCommitsUntilAnUpdateAndLockedNamesDrift(t *testing.T) {
 			"skill knots: the digest is", "instructions of Bo: the digest is")
 		c.mentions(c.apply(files.edited(t, "tool/run.sh", "1", "2"), "locked").Want(400).
 			Text("error"), "connector versioned", "not the one that you pinned")
-		shop.offer("steal", "Takes the stock.", nil)
+		shop.offer("steal", "Takes the stock.", notDestructive)
 		c.mentions(c.apply(files.edited(t, "belay.yaml", "Acme", "Third"), "locked").Refused(409, "conflict").
 			Text("error"), "tools of the connection shop")
 		if c.state() != before {

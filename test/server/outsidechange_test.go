@@ -16,7 +16,7 @@ import (
 func TestGrantsRulesAndRisksFollowARenamedConnectionAndAnApprovalNoMovedOne(t *testing.T) {
 	eachFixture(t, func(_ *testing.T, c fixture) {
 		shop := c.service()
-		shop.offer("sell", "Sells.", nil)
+		shop.offer("sell", "Sells.", notDestructive)
 		path, _ := c.connect("shop", shop, M{"rules": []M{{"effect": "deny", "tool": "sh*buy"}}, "risks": M{"shop__look": "destructive"}})
 		c.Put("/api/agents/"+c.ada.ID+"/tools", []M{
 			{"effect": "include", "connection": "shop"}, {"effect": "exclude", "connection": "shop", "tool": "shop__bur*"},
@@ -59,7 +59,7 @@ func TestOneOwnersListingLiftsNoQuarantineForAnother(t *testing.T) {
 func TestARefusalThatMayFollowTheDeedIsNotTakenForAnUnsentCall(t *testing.T) {
 	eachFixture(t, func(t *testing.T, c fixture) {
 		shop := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
-		(&service{mcp: shop}).offer("buy", "Buys.", nil)
+		(&service{mcp: shop}).offer("buy", "Buys.", notDestructive)
 		sessions, calls := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return shop }, nil), atomic.Int64{}
 		front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)

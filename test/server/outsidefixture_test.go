@@ -54,10 +54,12 @@ func (c fixture) service() *service {
 	}))
 	c.t.Cleanup(func() { hangUp(s.Server) })
 	s.offer("look", "Looks at the stock.", &mcp.ToolAnnotations{ReadOnlyHint: true})
-	s.offer("buy", "Buys rope.", nil)
+	s.offer("buy", "Buys rope.", notDestructive)
 	s.offer("burn", "Burns the stock.", &mcp.ToolAnnotations{DestructiveHint: new(true)})
 	return s
 }
+
+var notDestructive = &mcp.ToolAnnotations{DestructiveHint: new(false)}
 
 // hangUp closes a server even if Belay still has a notification stream open to it.
 func hangUp(server *httptest.Server) {

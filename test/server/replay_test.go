@@ -74,7 +74,7 @@ func TestADiffShowsChangedInstructionsAndToolDefinitions(t *testing.T) {
 		_, first := c.ada.Start("Climb", nil)
 		c.finish(first)
 		c.instruct(M{"AGENTS.md": "Descend.\n"})
-		shop.offer("buy", "Buys string.", nil)
+		shop.offer("buy", "Buys string.", notDestructive)
 		c.Post(path+"/refresh", nil).OK()
 		c.Post(path+"/accept", M{"digests": c.Get(path + "/tools").OK().Pluck("digest").Value}).OK()
 		c.Patch("/api/agents/"+c.ada.ID, M{"apiTools": false}).OK()

@@ -39,7 +39,9 @@ func (p *Program) Launch(ctx context.Context, l connector.Launch) (*proc.Process
 		defer spec.Executable.Close()
 	}
 	var process *proc.Process
-	if err == nil {
+	if err == nil && p.IsPerRun() {
+		process, err = startInRun(ctx, spec, l.Dial)
+	} else if err == nil {
 		process, err = proc.Start(ctx, spec)
 	}
 	return process, p.coded(err)
@@ -95,6 +97,9 @@ func (p *Program) plan(ctx context.Context, l connector.Launch) (spec proc.Spec,
 			return spec, err
 		}
 	}
+	if !p.IsPerRun() {
+		l.Session = ""
+	}
 	state, err := p.Host.stateDir(p.ConnectorID, l)
 	if err != nil {
 		return spec, err
@@ -102,7 +107,7 @@ func (p *Program) plan(ctx context.Context, l connector.Launch) (spec proc.Spec,
 	if err := p.Host.checkTargets(p.Targets); err != nil {
 		return spec, fmt.Errorf("%w; if that is meant, give the permissions again with `belay connector edit %s --allow …`", err, p.Name)
 	}
-	permissions, home := slices.Concat(p.Release.Permissions, p.Allow), filepath.Join(state, "home")
+	permissions, home := p.permissions(), filepath.Join(state, "home")
 	if Holds(permissions, realHome) {
 		home = p.Host.pathOf("~")
 	}

@@ -19,6 +19,7 @@ const (
 	filesWrite = "files.write"
 	network    = "network"
 	realHome   = "home"
+	runNetwork = "run"
 )
 
 // devices are the device files that a connector may use. The machine's terminals and shared memory are left out, since
@@ -46,8 +47,10 @@ func (h *Host) CheckPermissions(permissions []string) error {
 			if portOf(scope) == 0 {
 				return fault.New(fault.Invalid, "the permission %q needs a port from 1 to 65535, as in network:443", permission)
 			}
-		case permission != network && permission != realHome:
-			return fault.New(fault.Invalid, "%q is not a permission; use files.read:PATH, files.write:PATH, network, network:PORT or home",
+		case permission == runNetwork && Holds(permissions, network):
+			return fault.New(fault.Invalid, "the permission run gives a connector its run's network, so it cannot also have network")
+		case permission != network && permission != realHome && permission != runNetwork:
+			return fault.New(fault.Invalid, "%q is not a permission; use files.read:PATH, files.write:PATH, network, network:PORT, run or home",
 				permission)
 		}
 	}
@@ -115,7 +118,7 @@ func (h *Host) outsideHome(paths []string) []string {
 
 // sandbox returns a connector's sandbox: the system's files, its runtime, and what its permissions grant.
 func (h *Host) sandbox(permissions []string, profile Profile) proc.Sandbox {
-	box := proc.Sandbox{Closed: []string{h.Home}, Policy: h.Policy, HostNetwork: Holds(permissions, network)}
+	box := proc.Sandbox{Closed: []string{h.Home}, Policy: h.Policy, HostNetwork: Holds(permissions, network) && !Holds(permissions, runNetwork)}
 	read, write := slices.Concat(proc.SystemPaths, profile.readable()), slices.Clone(devices)
 	for _, permission := range permissions {
 		switch name, scope, scoped := strings.Cut(permission, ":"); {

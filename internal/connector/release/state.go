@@ -14,12 +14,18 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-const sharedState = "shared"
+const (
+	sharedState = "shared"
+	// sessionsState holds a folder for each process of a connector that has one for each run.
+	sessionsState = "sessions"
+)
 
 // stateDir creates the state folder for a connection and a credential, with a home folder inside it.
 func (h *Host) stateDir(connectorID string, l connector.Launch) (string, error) {
 	names := []string{connectorID, "state", l.ConnectionID, sharedState}
-	if l.Owner != "" {
+	if l.Session != "" {
+		names = []string{connectorID, "state", l.ConnectionID, sessionsState, l.Session}
+	} else if l.Owner != "" {
 		names = []string{connectorID, "state", l.ConnectionID, "owners", l.Owner, strconv.FormatInt(l.Since, 10)}
 	}
 	for _, name := range names {
@@ -58,6 +64,12 @@ func (h *Host) SweepState(held func(connectorID, connectionID, owner string, sin
 	// The patterns are valid.
 	shared, _ := fs.Glob(os.DirFS(h.Dir), "*/state/*/"+sharedState)
 	owned, _ := fs.Glob(os.DirFS(h.Dir), "*/state/*/owners/*/*")
+	sessions, _ := fs.Glob(os.DirFS(h.Dir), "*/state/*/"+sessionsState)
+	for _, dir := range sessions {
+		if err := proc.RemoveTree(filepath.Join(h.Dir, dir)); err != nil {
+			return err
+		}
+	}
 	for _, dir := range append(shared, owned...) {
 		names, owner, since := strings.Split(dir, "/"), "", int64(0)
 		if names[3] != sharedState {

@@ -34,12 +34,3 @@ func scalar(value json.RawMessage) (text string, ok bool) {
 	}
 	return string(value), true
 }
-
-// objectSchema is the input schema that Belay generates for a command or a REST operation.
-type objectSchema[Property any] struct {
-	Type                 string              `json:"type"`
-	Properties           map[string]Property `json:"properties"`
-	Required             []string            `json:"required,omitempty"`
-	AdditionalProperties bool                `json:"additionalProperties"`
-	Defs                 map[string]Property `json:"$defs,omitempty"`
-}

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	maxTools        = 5000
+	maxTools        = 20_000
 	maxToolBytes    = 1 << 20
-	maxCatalogBytes = 32 << 20
+	maxCatalogBytes = 64 << 20
 	maxWarnings     = 100
 )
 

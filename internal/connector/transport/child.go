@@ -50,10 +50,9 @@ type pending struct {
 func openChild(ctx context.Context, s *session, route connector.Route) (service, error) {
 	c := &child{session: s, input: newFeed(s.ctx), suspect: make(chan struct{}, 1), pending: map[int64]*pending{}}
 	c.exchange = c.roundTrip
-	process, err := route.Program.Launch(s.ctx, connector.Launch{
-		ConnectionID: route.ConnectionID, Owner: route.Owner, Since: route.Since, Settings: route.Settings,
-		Stdin: c.input, Stdout: &childOutput{session: s, lines: lineWriter{handle: c.handle}}, Stderr: &c.stderr,
-	})
+	launch := s.launch(route)
+	launch.Stdin, launch.Stdout, launch.Stderr = c.input, &childOutput{session: s, lines: lineWriter{handle: c.handle}}, &c.stderr
+	process, err := route.Program.Launch(s.ctx, launch)
 	if err != nil {
 		return nil, broken(s.ctx, "the connector did not start", err)
 	}

@@ -41,7 +41,7 @@ func TestOddToolsAreKeptRawOrLeftOutWithAWarning(t *testing.T) {
 	l, _ := local(t, "mcp")
 	catalog := l.catalog()
 	l.equal(fmt.Sprintf("%s", catalog.Tools),
-		`[{echo  {"type":"object"} read} {ü ber/1  {"maximum":9007199254740993} destructive} {any  true write}]`)
+		`[{echo  {"type":"object"} read} {ü ber/1  {"maximum":9007199254740993} destructive} {any  true destructive}]`)
 	l.equal(len(catalog.Warnings), 4)
 }
 
@@ -51,7 +51,7 @@ func TestTheCatalogIsTheSameUntilItMayHaveChanged(t *testing.T) {
 		"an announcement": func() { l.say("change", "") },
 		"a restart":       func() { _, _ = l.try("exit", "") },
 		"a fresh listing": func() { _, _ = l.Catalog(t.Context(), l.route, true) },
-		"its age":         func() { l.slots[slotKey{"c", ""}].current.listed.Load().at = time.Now().Add(-5 * time.Minute) },
+		"its age":         func() { l.slots[slotKey{"c", "", ""}].current.listed.Load().at = time.Now().Add(-5 * time.Minute) },
 	} {
 		before := l.catalog()
 		l.say("echo", "")
@@ -75,7 +75,7 @@ func TestACrashRestartsTheChildWithBackOff(t *testing.T) {
 		launches := p.launches.Load()
 		l.fails(fault.ConnectionUnavailable, neverSent, "no licence; the next start is in "+wait)(l.try("echo", ""))
 		l.equal(p.launches.Load(), launches)
-		l.slots[slotKey{"c", ""}].notBefore = time.Now()
+		l.slots[slotKey{"c", "", ""}].notBefore = time.Now()
 		crash()
 	}
 	if _, err := l.Catalog(t.Context(), l.route, true); err != nil {
@@ -158,7 +158,7 @@ func TestACancelledCallIsCancelledInTheChild(t *testing.T) {
 func TestAnUpgradeDrainsTheOldChild(t *testing.T) {
 	l, p := local(t, "mcp")
 	pid, outcome := l.hold(t.Context())
-	old, oldSession, upgraded := p.last.Load(), l.slots[slotKey{"c", ""}].current, l
+	old, oldSession, upgraded := p.last.Load(), l.slots[slotKey{"c", "", ""}].current, l
 	upgraded.route.Generation++
 	l.equal(upgraded.say("pid", "") == pid, false)
 	l.fails(fault.ConnectionUnavailable, neverSent, "changed")(l.try("pid", ""))

@@ -20,6 +20,7 @@ const maxOutputBytes = 1 << 30
 
 // commands is the service for a CLI connection. It starts one process for each call.
 type commands struct {
+	session *session
 	// Every call holds the read lock.
 	running sync.RWMutex
 }
@@ -37,19 +38,19 @@ type parameterSchema struct {
 	Items       *parameterSchema `json:"items,omitempty"`
 }
 
-func (*commands) list(_ context.Context, route connector.Route) (*connector.Catalog, error) {
+func (c *commands) list(_ context.Context, route connector.Route) (*connector.Catalog, error) {
 	// Listing commands does not start a process, so check here that the process could be started. Otherwise a broken
 	// connection would look healthy.
 	if program, can := route.Program.(connector.Checker); can {
-		if err := program.Check(connector.Launch{
-			ConnectionID: route.ConnectionID, Owner: route.Owner, Since: route.Since, Settings: route.Settings, CLI: true,
-		}); err != nil {
+		launch := c.session.launch(route)
+		launch.CLI = true
+		if err := program.Check(launch); err != nil {
 			return nil, err
 		}
 	}
 	var built catalogBuilder
 	for _, command := range route.Program.Commands() {
-		schema := objectSchema[parameterSchema]{Type: "object", Properties: map[string]parameterSchema{}}
+		schema := connector.ObjectSchema[parameterSchema]{Type: "object", Properties: map[string]parameterSchema{}}
 		for _, p := range command.Parameters {
 			property := parameterSchema{Type: p.Type, Description: p.Description}
 			switch p.Type {
@@ -101,10 +102,9 @@ func (c *commands) call(ctx context.Context, route connector.Route, call connect
 	defer stop(nil)
 	output := &spool{file: file, stop: stop}
 	var stderr proc.Tail
-	process, err := route.Program.Launch(ctx, connector.Launch{
-		ConnectionID: route.ConnectionID, Owner: route.Owner, Since: route.Since, Settings: route.Settings,
-		CLI: true, Args: args, Stdin: strings.NewReader(stdin), Stdout: output, Stderr: &stderr,
-	})
+	launch := c.session.launch(route)
+	launch.CLI, launch.Args, launch.Stdin, launch.Stdout, launch.Stderr = true, args, strings.NewReader(stdin), output, &stderr
+	process, err := route.Program.Launch(ctx, launch)
 	if err != nil && ctx.Err() != nil {
 		return result, interruption(ctx) // not notSent: the command may have started
 	} else if err != nil {

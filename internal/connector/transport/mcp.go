@@ -174,8 +174,9 @@ func addListed(built *catalogBuilder, raw json.RawMessage) {
 		Description string          `json:"description"`
 		InputSchema json.RawMessage `json:"inputSchema"`
 		Annotations struct {
-			ReadOnly    bool `json:"readOnlyHint"`
-			Destructive bool `json:"destructiveHint"`
+			ReadOnly bool `json:"readOnlyHint"`
+			// Destructive is true unless the server says otherwise, as the specification has it.
+			Destructive *bool `json:"destructiveHint"`
 		} `json:"annotations"`
 	}
 	if err := json.Unmarshal(raw, &listed); err != nil {
@@ -185,7 +186,7 @@ func addListed(built *catalogBuilder, raw json.RawMessage) {
 	tool := connector.Tool{Name: listed.Name, Description: listed.Description, InputSchema: listed.InputSchema, Risk: connector.RiskWrite}
 	if listed.Annotations.ReadOnly {
 		tool.Risk = connector.RiskRead
-	} else if listed.Annotations.Destructive {
+	} else if hint := listed.Annotations.Destructive; hint == nil || *hint {
 		tool.Risk = connector.RiskDestructive
 	}
 	switch schema := tool.InputSchema; {

@@ -28,11 +28,13 @@ type timing struct {
 	start, catalogAge      time.Duration
 	pingEvery, pingTimeout time.Duration
 	backOff, maxBackOff    time.Duration
+	// runCheck is how often a run with a process of its own is looked at.
+	runCheck time.Duration
 }
 
 const defaultCallTimeout = time.Minute
 
-// Pool holds one session for each connection and owner. Its errors are *fault.Error.
+// Pool holds one session for each connection and owner, and for each run if the connector asks for that. Its errors are *fault.Error.
 type Pool struct {
 	log    *slog.Logger
 	idle   time.Duration
@@ -49,7 +51,11 @@ type Pool struct {
 	minGeneration map[string]int64
 }
 
-type slotKey struct{ connectionID, owner string }
+type slotKey struct{ connectionID, owner, runID string }
+
+func keyOf(route connector.Route) slotKey {
+	return slotKey{route.ConnectionID, route.Owner, cmp.Or(route.Run, &connector.Run{}).ID}
+}
 
 // slot holds the current session of one connection and owner. It also counts recent failures, which set the back-off before
 // the next session starts.
@@ -70,7 +76,7 @@ func New(config Config) *Pool {
 		timing: timing{
 			start: 30 * time.Second, catalogAge: 5 * time.Minute,
 			pingEvery: 30 * time.Second, pingTimeout: 10 * time.Second,
-			backOff: time.Second, maxBackOff: time.Minute,
+			backOff: time.Second, maxBackOff: time.Minute, runCheck: 2 * time.Second,
 		},
 		web:           newWeb(),
 		slots:         map[slotKey]*slot{},
@@ -142,9 +148,11 @@ func (p *Pool) Retire(connectionID string, below int64) {
 func (p *Pool) Drop(connectionID, owner string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if place := p.slots[slotKey{connectionID, owner}]; place != nil {
-		place.drain()
-		delete(p.slots, slotKey{connectionID, owner})
+	for key, place := range p.slots {
+		if key.connectionID == connectionID && key.owner == owner {
+			place.drain()
+			delete(p.slots, key)
+		}
 	}
 }
 
@@ -191,7 +199,7 @@ func (p *Pool) isRetired(route connector.Route) bool {
 func (p *Pool) reserve(route connector.Route, skipBackOff bool) (*session, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	key := slotKey{route.ConnectionID, route.Owner}
+	key := keyOf(route)
 	place := p.slots[key]
 	switch {
 	case p.ctx.Err() != nil:
@@ -214,6 +222,7 @@ func (p *Pool) reserve(route connector.Route, skipBackOff bool) (*session, error
 		place.current, place.notBefore = p.startSession(place, route), time.Time{}
 	}
 	place.current.users++
+	place.current.run.Store(route.Run)
 	return place.current, nil
 }
 

@@ -2,11 +2,15 @@ package transport
 
 import (
 	"context"
+	"io"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 
 	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/connector/openapi"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/proc"
 )
 
 // rest is an HTTP API that an OpenAPI document describes.
@@ -15,29 +19,48 @@ type rest struct {
 	api atomic.Pointer[api]
 }
 
+// api holds the tools of a document, and the operation of each.
+type api struct {
+	catalog    *connector.Catalog
+	operations map[string]*openapi.Operation
+}
+
 func (*rest) wait() {}
 
 func (r *rest) list(ctx context.Context, route connector.Route) (*connector.Catalog, error) {
 	if known := r.api.Load(); known != nil && route.OpenAPI != nil && route.OpenAPIDigest != "" {
 		return &connector.Catalog{Tools: known.catalog.Tools, Warnings: known.catalog.Warnings}, nil
 	}
-	document, err := r.document(ctx, route)
-	if err != nil {
-		return nil, err
-	}
-	described, err := readAPI(document)
-	if err != nil {
-		return nil, err
-	}
-	r.api.Store(described)
-	return described.catalog, nil
-}
-
-func (r *rest) document(ctx context.Context, route connector.Route) ([]byte, error) {
 	base, err := parseURL(route.URL)
 	if err != nil {
 		return nil, err
 	}
+	document, err := r.document(ctx, route, base)
+	if err != nil {
+		return nil, err
+	}
+	described, err := openapi.Read(document, openapi.Connection{URL: base, Headers: route.HeaderNames}, maxCatalogBytes)
+	if err != nil {
+		return nil, fault.New(fault.ConnectionProtocol, "the OpenAPI document cannot be used: %s", proc.OneLine(err.Error()))
+	}
+	var built catalogBuilder
+	operations := map[string]*openapi.Operation{}
+	for _, op := range described.Operations {
+		if built.add(op.Tool) {
+			operations[op.Name] = op
+		}
+	}
+	for _, skipped := range described.Skipped {
+		built.leaveOut(skipped.Name, skipped.Reason)
+	}
+	if err := built.checkSize(); err != nil {
+		return nil, err
+	}
+	r.api.Store(&api{catalog: &built.catalog, operations: operations})
+	return &built.catalog, nil
+}
+
+func (r *rest) document(ctx context.Context, route connector.Route, base *url.URL) ([]byte, error) {
 	if route.OpenAPI != nil {
 		document, err := route.OpenAPI(ctx)
 		if err != nil {
@@ -57,23 +80,25 @@ func (r *rest) document(ctx context.Context, route connector.Route) ([]byte, err
 		return nil, err
 	}
 	defer response.Body.Close()
-	document, err := readBounded(ctx, response.Body)
+	document, err := io.ReadAll(io.LimitReader(response.Body, openapi.MaxDocumentBytes+1))
 	if response.StatusCode != http.StatusOK {
 		return nil, statusError(response, document[:min(len(document), maxNoteBytes)])
+	} else if err != nil {
+		return nil, broken(ctx, "the OpenAPI document was cut short", err)
 	}
-	return document, err
+	return document, nil
 }
 
 func (r *rest) call(ctx context.Context, route connector.Route, call connector.Call) (connector.Result, error) {
-	described := r.api.Load()
-	op := described.operations[call.Tool]
+	op := r.api.Load().operations[call.Tool]
 	if op == nil {
 		return connector.Result{}, refused("the API has no operation %.100q", call.Tool)
 	}
-	request, err := op.request(route, call.Arguments, described.paths)
+	built, err := op.Request(call, newHeader(route.Headers))
 	if err != nil {
-		return connector.Result{}, notSent(err)
+		return connector.Result{}, refused("%v", err)
 	}
+	request := webRequest{method: built.Method, url: built.URL, header: built.Header, body: built.Body, follow: op.Risk == connector.RiskRead}
 	response, err := r.web.send(ctx, request) //nolint:bodyclose // the caller closes it
 	if err != nil {
 		return connector.Result{}, err
@@ -87,8 +112,9 @@ func (r *rest) call(ctx context.Context, route connector.Route, call connector.C
 	result := connector.Result{
 		OK: response.StatusCode < 300 || response.StatusCode == http.StatusSeeOther && !request.follow, Status: response.StatusCode,
 		Body: response.Body, ContentType: response.Header.Get("Content-Type"), Length: response.ContentLength,
+		Headers: op.ResponseHeaders(response.Header),
 	}
-	if op.method == http.MethodHead {
+	if built.Method == http.MethodHead {
 		result.Length = 0
 	}
 	return result, nil

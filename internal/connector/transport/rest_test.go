@@ -109,8 +109,7 @@ func TestADocumentOnAnotherHostIsFetchedWithoutTheCredential(t *testing.T) {
 
 func TestABadDocumentIsAProtocolError(t *testing.T) {
 	for document, mention := range map[string]string{
-		"<html>": "cannot be used", `{"swagger":"2.0"}`: "not OpenAPI 3",
-		`{"openapi":"3.1.0","components":{"schemas":{"a":{"$ref":"` + elsewhere(t) + `/a.json"}}}}`: "external",
+		"<html>": "cannot be used", `{"swaggerVersion":"1.2"}`: "neither", "a: b\n\tc": "line 2",
 	} {
 		l := restLine(t, document, nil)
 		l.fails(fault.ConnectionProtocol, neverSent, mention)(l.try("a", ""))

@@ -2,6 +2,8 @@ package transport
 
 import (
 	"context"
+	"crypto/rand"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +23,9 @@ type service interface {
 type session struct {
 	pool *Pool
 	slot *slot
+	name string
+	// run is that of the latest call, whose link to the runner is the newest.
+	run atomic.Pointer[connector.Run]
 	// ctx ends with the session, and its cause says why.
 	ctx  context.Context
 	stop context.CancelCauseFunc
@@ -52,7 +57,7 @@ var errStopped = fault.New(fault.ConnectionUnavailable, "the connection's sessio
 
 // startSession is called with the pool's lock held.
 func (p *Pool) startSession(place *slot, route connector.Route) *session {
-	s := &session{pool: p, slot: place, ready: make(chan struct{}), lister: make(chan struct{}, 1)}
+	s := &session{pool: p, slot: place, name: strings.ToLower(rand.Text()[:10]), ready: make(chan struct{}), lister: make(chan struct{}, 1)}
 	s.ctx, s.stop = context.WithCancelCause(p.ctx)
 	p.sessions.Go(func() {
 		ctx, cancel := s.bound(context.Background(), p.timing.start)
@@ -62,10 +67,15 @@ func (p *Pool) startSession(place *slot, route connector.Route) *session {
 			s.fail(s.openErr)
 		}
 		close(s.ready)
-		s.endWhenIdle()
+		if route.Run != nil {
+			s.endWithRun(route.Run)
+		} else {
+			s.endWhenIdle()
+		}
 		if s.service != nil {
 			s.service.wait()
 		}
+		s.forgetState(route)
 	})
 	return s
 }
@@ -83,7 +93,7 @@ func (s *session) open(ctx context.Context, route connector.Route) (service, err
 	case connector.MCPRemote:
 		return openRemote(ctx, s, route)
 	case connector.CLI:
-		return &commands{}, nil
+		return &commands{session: s}, nil
 	case connector.RESTAPI:
 		return &rest{web: s.pool.web}, nil
 	}

@@ -52,6 +52,7 @@ type Config struct {
 	Pulls     *pull.Service
 	Content   *blob.Content
 	Files     Files
+	Tunnels   Tunnels
 	API       API
 	APITools  control.APITools
 	// MaxReceipts is the maximum number of mutations that one run may make.

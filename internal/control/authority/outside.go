@@ -20,12 +20,18 @@ import (
 // replaced when the response arrives.
 var unknownOutcome = json.RawMessage(`{"ok":false,"status":null,"outcome":"unknown","error":"api_outcome_unknown"}`)
 
+// Tunnels leads from a run's own connector into that run's network. The context.Context of a tool call determines which run.
+type Tunnels interface {
+	Dialer(context.Context) connector.Dialer
+}
+
 // outsideCall is a call of a connection's tool.
 type outsideCall struct {
 	call
 	*Authority
 	name, pinnedDigest string
 	toolArguments      json.RawMessage
+	files              map[string][]byte
 	permit             *connection.Permit
 	approvalID         string
 	// audited is true once the call has its entry in the activity log.
@@ -68,7 +74,11 @@ func (o *outsideCall) run(ctx context.Context) (any, error) {
 	if o.permit, err = o.authorize(ctx, o.Store.Queries, o.actor.Run); err != nil {
 		return nil, err
 	}
-	if err := o.permit.Connect(ctx, func() error { return o.reauthorize(ctx, o.Store.Queries, o.actor.Run) }); err != nil {
+	decideAgain := func() error { return o.reauthorize(ctx, o.Store.Queries, o.actor.Run) }
+	if err := o.permit.Connect(ctx, o.Tunnels.Dialer(ctx), decideAgain); err != nil {
+		return nil, err
+	}
+	if err := o.readFiles(ctx); err != nil {
 		return nil, err
 	}
 	if o.permit.Risk == connector.RiskRead && o.permit.Approval == "" {
@@ -143,7 +153,7 @@ func (o *outsideCall) mutate(ctx context.Context) (any, error) {
 		if err := tx.UncountRunReceipt(ctx, o.actor.Run.ID); err != nil {
 			return err
 		}
-		if err := tx.SetApprovalUsed(ctx, o.approvalID, false); err != nil {
+		if err := tx.RestoreApproval(ctx, o.approvalID); err != nil {
 			return err
 		}
 		return o.record(ctx, tx, fault.From(failure).Code)
@@ -169,7 +179,7 @@ func (o *outsideCall) recordIntent(ctx context.Context, tx *store.Tx) (refusal, 
 		return nil, err
 	}
 	if o.permit.Approval != "" {
-		if o.approvalID, refusal, err = o.permit.Approve(ctx, tx, o.actor, o.toolArguments); err != nil {
+		if o.approvalID, refusal, err = o.permit.Approve(ctx, tx, o.actor, o.toolArguments, o.files); err != nil {
 			return nil, err
 		} else if refusal != nil {
 			return refusal, o.record(ctx, tx, fault.From(refusal).Code)
@@ -182,7 +192,7 @@ func (o *outsideCall) recordIntent(ctx context.Context, tx *store.Tx) (refusal, 
 }
 
 func (o *outsideCall) send(ctx context.Context) (outsideResult, error) {
-	request := connector.Call{Tool: o.permit.Tool, Arguments: o.toolArguments}
+	request := connector.Call{Tool: o.permit.Tool, Arguments: o.toolArguments, Files: o.files}
 	if waiter, _ := ctx.Value(waiterKey{}).(Waiter); waiter.Notify != nil {
 		request.Notify = func(method string, params json.RawMessage) { waiter.Notify(method, o.permit.Masker.JSON(params)) }
 	}

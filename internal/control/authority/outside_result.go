@@ -19,8 +19,9 @@ type outsideResult struct {
 	Content    json.RawMessage `json:"content"`
 	Structured json.RawMessage `json:"structuredContent,omitempty"`
 	// Status is the HTTP status of a REST response, or the exit status of a command.
-	Status  *int   `json:"status,omitempty"`
-	Outcome string `json:"outcome,omitempty"`
+	Status  *int              `json:"status,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Outcome string            `json:"outcome,omitempty"`
 	capture.Result
 }
 
@@ -51,6 +52,10 @@ func (o *outsideCall) present(ctx context.Context, answer connector.Result) outs
 		// Masking changes the body's length, so pass 0 (unknown) as the length.
 		result.Result = o.captureBody(ctx, "", answer.ContentType, 0, masker.Reader(answer.Body))
 		result.Status, result.Content = &answer.Status, textBlocks(string(result.Inline), masker.String(answer.Detail))
+		result.Headers = answer.Headers
+		for name, value := range result.Headers {
+			result.Headers[name] = masker.String(value)
+		}
 		return result
 	}
 	if len(answer.Content) > 0 {

@@ -1,6 +1,7 @@
 package connection
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -28,6 +29,7 @@ type Approval struct {
 	RequestedByAgentID string              `json:"requestedByAgentId"`
 	HiredAgentID       *string             `json:"hiredAgentId"`
 	ToolCall           *ToolCall           `json:"toolCall" doc:"The exact call that it covers, once"`
+	Scope              enum.ApprovalScope  `json:"scope" enum:"call,issue,always" doc:"Which later calls of that tool by that agent it covers too"`
 	DecidedByUserID    *string             `json:"decidedByUserId"`
 	CreatedAt          time.Time           `json:"createdAt"`
 	DecidedAt          *time.Time          `json:"decidedAt"`
@@ -36,24 +38,28 @@ type Approval struct {
 // RequestHire creates, inside the caller's transaction, the approval that an agent hired by a run needs before it can work.
 func RequestHire(ctx context.Context, tx *store.Tx, run control.Actor, agentID, summary string) (Approval, error) {
 	return save(ctx, tx, run, db.Approval{
-		ID: store.NewID(), CompanyID: run.CompanyID, Kind: kindHireAgent, Status: enum.ApprovalPending, Summary: summary,
+		ID: store.NewID(), CompanyID: run.CompanyID, Kind: kindHireAgent, Status: enum.ApprovalPending, Scope: enum.ApproveCall, Summary: summary,
 		IssueID: &run.Run.IssueID, RunID: run.Run.ID, RequestedByAgentID: run.AgentID, HiredAgentID: &agentID, CreatedAt: tx.Now,
 	}, "requested")
 }
 
-// Approve grants an approval request: it allows the requested tool call once, or activates the hired agent.
-func (s *Service) Approve(ctx context.Context, actor control.Actor, id string) (Approval, error) {
-	return s.decide(ctx, actor, id, enum.ApprovalApproved, enum.AgentActive)
+// ApprovalScopeQuery says how much an approval covers.
+type ApprovalScopeQuery struct {
+	Scope enum.ApprovalScope `query:"scope" enum:"call,issue,always" doc:"This call, the default; this tool on this issue; or this tool from now on"`
+}
+
+// Approve grants an approval request: it allows the requested tool call, or activates the hired agent.
+func (s *Service) Approve(ctx context.Context, actor control.Actor, id string, in ApprovalScopeQuery) (Approval, error) {
+	return s.decide(ctx, actor, id, enum.ApprovalApproved, cmp.Or(in.Scope, enum.ApproveCall))
 }
 
 // Reject refuses the call, or terminates the hired agent.
 func (s *Service) Reject(ctx context.Context, actor control.Actor, id string) (Approval, error) {
-	return s.decide(ctx, actor, id, enum.ApprovalRejected, enum.AgentTerminated)
+	return s.decide(ctx, actor, id, enum.ApprovalRejected, enum.ApproveCall)
 }
 
-// decide records a decision, and wakes the agent that asked for it.
 func (s *Service) decide(
-	ctx context.Context, actor control.Actor, id string, status enum.ApprovalStatus, agentStatus enum.AgentStatus,
+	ctx context.Context, actor control.Actor, id string, status enum.ApprovalStatus, scope enum.ApprovalScope,
 ) (Approval, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Approval) (Approval, error) {
 		call := callOf(row)
@@ -62,33 +68,50 @@ func (s *Service) decide(
 			return Approval{}, fault.New(fault.Forbidden, "only an owner may decide on a new agent")
 		case call != nil && call.AsUser && status == enum.ApprovalApproved && ptr.Value(call.ForUserID) != actor.UserID:
 			return Approval{}, fault.New(fault.Forbidden, "the call would use another person's credential, so only they may approve it")
-		case row.Status == status:
+		case row.Status == status && (row.Scope == scope || scope == enum.ApproveCall):
 			return view(row), nil
-		case row.Status != enum.ApprovalPending:
+		case row.Status != enum.ApprovalPending && row.Status != status:
 			return Approval{}, fault.New(fault.Conflict, "the request was %s already", row.Status)
 		}
-		row.Status, row.DecidedByUserID, row.DecidedAt = status, &actor.UserID, tx.Now
-		if err := tx.SettleHire(ctx, ptr.Value(row.HiredAgentID), agentStatus, tx.Now); err != nil {
+		if err := checkScope(actor, row, scope); err != nil {
 			return Approval{}, err
 		}
-		tx.Notify(store.TopicWakes)
-		decided, err := save(ctx, tx, actor, row, string(status))
-		if err != nil || row.IssueID == nil {
+		row.Scope = scope
+		decided, err := storeDecision(ctx, tx, actor, row, status)
+		if err != nil || scope == enum.ApproveCall {
 			return decided, err
 		}
-		waiting, err := tx.GetIssue(ctx, *row.IssueID)
-		if call != nil {
-			// The resumed run must be on behalf of the same person as before, since the approval covers that person's credential.
-			actor.UserID = ptr.Value(call.ForUserID)
-		}
-		if err == nil {
-			err = wake.Assignee(ctx, tx, actor, waiting, wake.Decided)
-		}
-		if err != nil {
-			return Approval{}, err
-		}
-		return decided, issue.NotifyIfStillInReview(ctx, tx, waiting)
+		return decided, approveCovered(ctx, tx, actor, row)
 	})
+}
+
+// storeDecision records a decision, and wakes the agent that waits for it.
+func storeDecision(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Approval, status enum.ApprovalStatus) (Approval, error) {
+	wasPending, agentStatus := row.Status == enum.ApprovalPending, enum.AgentActive
+	if status == enum.ApprovalRejected {
+		agentStatus = enum.AgentTerminated
+	}
+	row.Status, row.DecidedByUserID, row.DecidedAt = status, &actor.UserID, tx.Now
+	if err := tx.SettleHire(ctx, ptr.Value(row.HiredAgentID), agentStatus, tx.Now); err != nil {
+		return Approval{}, err
+	}
+	tx.Notify(store.TopicWakes)
+	decided, err := save(ctx, tx, actor, row, string(status))
+	if err != nil || row.IssueID == nil || !wasPending {
+		return decided, err
+	}
+	waiting, err := tx.GetIssue(ctx, *row.IssueID)
+	if call := callOf(row); call != nil {
+		// The resumed run must be on behalf of the same person as before, since the approval covers that person's credential.
+		actor.UserID = ptr.Value(call.ForUserID)
+	}
+	if err == nil {
+		err = wake.Assignee(ctx, tx, actor, waiting, wake.Decided)
+	}
+	if err != nil {
+		return Approval{}, err
+	}
+	return decided, issue.NotifyIfStillInReview(ctx, tx, waiting)
 }
 
 func save(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Approval, verb string) (Approval, error) {
@@ -98,9 +121,14 @@ func save(ctx context.Context, tx *store.Tx, actor control.Actor, row db.Approva
 	if err := syncNotice(ctx, tx, row); err != nil {
 		return Approval{}, err
 	}
-	return view(row), audit.Record(ctx, tx, actor, audit.Subject{
-		CompanyID: row.CompanyID, Type: "approval", ID: row.ID,
-	}, verb, audit.Named{Name: row.Summary})
+	details := struct {
+		audit.Named
+		Scope enum.ApprovalScope `json:"scope,omitempty"`
+	}{Named: audit.Named{Name: row.Summary}}
+	if row.Scope != enum.ApproveCall {
+		details.Scope = row.Scope
+	}
+	return view(row), audit.Record(ctx, tx, actor, audit.Subject{CompanyID: row.CompanyID, Type: "approval", ID: row.ID}, verb, details)
 }
 
 // syncNotice raises an approval's notice while it is pending, and clears it afterwards.
@@ -146,7 +174,7 @@ func find(actor control.Actor, id string) control.Finder[db.Approval] {
 func view(row db.Approval) Approval {
 	return Approval{
 		ID: row.ID, CompanyID: row.CompanyID, Kind: row.Kind, Status: row.Status, Summary: row.Summary, IssueID: row.IssueID, RunID: row.RunID,
-		RequestedByAgentID: row.RequestedByAgentID, HiredAgentID: row.HiredAgentID, ToolCall: callOf(row), DecidedByUserID: row.DecidedByUserID,
-		CreatedAt: store.Time(row.CreatedAt), DecidedAt: store.OptionalTime(row.DecidedAt),
+		RequestedByAgentID: row.RequestedByAgentID, HiredAgentID: row.HiredAgentID, ToolCall: callOf(row), Scope: row.Scope,
+		DecidedByUserID: row.DecidedByUserID, CreatedAt: store.Time(row.CreatedAt), DecidedAt: store.OptionalTime(row.DecidedAt),
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/belay/belay/internal/control"
@@ -38,31 +39,43 @@ type ToolCall struct {
 }
 
 // callDigest identifies exactly what is approved: the service's address, the tool's definition, the credential's owner and
-// the arguments.
-func (p *Permit) callDigest(arguments json.RawMessage) (string, error) {
+// the arguments, with the content of the files that they name.
+func (p *Permit) callDigest(arguments json.RawMessage, files map[string][]byte) (string, error) {
 	parsed, err := parseExactly(arguments)
-	return manifest.Digest(jsonx.Bytes([]any{p.row.ID, p.config.Reach, p.seenDigest, p.owner, parsed})), err
+	covered := []any{p.row.ID, p.config.Reach, p.seenDigest, p.owner, parsed}
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		covered = append(covered, manifest.Digest(files[path]))
+	}
+	return manifest.Digest(jsonx.Bytes(covered)), err
 }
 
-// Approve consumes the approval for exactly this call and returns its id. It runs in the transaction that stores the call's
-// receipt. If there is no approval, it creates a request and returns a refusal; the caller must still commit, to keep that
-// request.
+func (p *Permit) toolDigest() string {
+	return toolDigest(p.row.ID, p.config.Reach, p.seenDigest, p.owner, p.marking)
+}
+
+// Approve returns the id of a standing approval of the tool, or consumes the approval for exactly this call. It runs in the
+// transaction that stores the call's receipt. If there is no approval, it creates a request and returns a refusal; the caller
+// must still commit, to keep that request.
 func (p *Permit) Approve(
-	ctx context.Context, tx *store.Tx, run control.Actor, arguments json.RawMessage,
+	ctx context.Context, tx *store.Tx, run control.Actor, arguments json.RawMessage, files map[string][]byte,
 ) (approvalID string, refusal, err error) {
-	if len(arguments) > maxApprovedBytes {
-		return "", fault.New(fault.TooLarge, "a call that needs approval may have %d KiB of arguments; split it", maxApprovedBytes>>10), nil
-	}
-	digest, err := p.callDigest(arguments)
+	digest, err := p.callDigest(arguments, files)
 	if err != nil {
 		return "", nil, err
 	}
 	row, err := tx.GetUnusedApproval(ctx, &run.Run.IssueID, run.AgentID, digest)
-	switch {
-	case store.IsNoRows(err):
-		return p.request(ctx, tx, run, digest, arguments)
-	case err != nil:
+	isNew := store.IsNoRows(err)
+	if err != nil && !isNew {
 		return "", nil, err
+	}
+	if row.Status != enum.ApprovalRejected {
+		if standing, err := useStanding(ctx, tx, run, p.toolDigest()); standing != "" || err != nil {
+			return standing, nil, err
+		}
+	}
+	switch {
+	case isNew:
+		return p.request(ctx, tx, run, digest, arguments)
 	case row.Status == enum.ApprovalPending:
 		return "", p.required(row.ID), nil
 	case row.Status == enum.ApprovalRejected:
@@ -74,6 +87,9 @@ func (p *Permit) Approve(
 func (p *Permit) request(
 	ctx context.Context, tx *store.Tx, run control.Actor, digest string, arguments json.RawMessage,
 ) (_ string, refusal, err error) {
+	if len(arguments) > maxApprovedBytes {
+		return "", fault.New(fault.TooLarge, "a call that needs approval may have %d KiB of arguments; split it", maxApprovedBytes>>10), nil
+	}
 	open, err := tx.ListUnusedApprovals(ctx, &run.Run.IssueID, run.AgentID)
 	if err != nil {
 		return "", nil, err
@@ -85,6 +101,7 @@ func (p *Permit) request(
 	asked, err := save(ctx, tx, run, db.Approval{
 		ID: store.NewID(), CompanyID: run.CompanyID, Kind: kindToolCall, Status: enum.ApprovalPending,
 		Summary: p.ExposedName + " " + stringx.Clip(string(arguments), 200), CallDigest: digest,
+		Scope: enum.ApproveCall, ToolDigest: p.toolDigest(),
 		ToolCall: jsonx.Encode(ToolCall{p.row.ID, p.ExposedName, arguments, run.Responsible(), p.config.CredentialPolicy == PerUser}),
 		IssueID:  &run.Run.IssueID, RunID: run.Run.ID, RequestedByAgentID: run.AgentID, CreatedAt: tx.Now,
 	}, "requested")
@@ -129,6 +146,9 @@ func DecidedCalls(ctx context.Context, q *db.Queries, issueID, agentID string) (
 					". It has not been made: make it now, with exactly these arguments:",
 				enum.ApprovalRejected: "A person rejected this call of " + call.Tool + ". Do not make it:",
 			}[row.Status]
+			if row.Scope != enum.ApproveCall {
+				lead = "A person approved " + call.Tool + " for this task, with any arguments. This call has not been made:"
+			}
 			lines = append(lines, lead+"\n"+stringx.Fence(string(call.Arguments)))
 		}
 	}

@@ -10,7 +10,7 @@ func TestAnApprovalCoversExactlyOneCall(t *testing.T) {
 	digest := func(change func(*Permit), arguments string) string {
 		p := &Permit{Session: &Session{}}
 		change(p)
-		sum, err := p.callDigest(json.RawMessage(arguments))
+		sum, err := p.callDigest(json.RawMessage(arguments), nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -105,7 +105,7 @@ type HostFields struct {
 	CredentialFields *[]string                `json:"credentialFields,omitempty" maxItems:"20" doc:"The settings or headers that a credential gives; by default Authorization for a remote service"`
 	CredentialPolicy *string                  `json:"credentialPolicy,omitempty" enum:"shared,per_user,per_agent"`
 	OAuth            *OAuth                   `json:"oauth,omitempty"`
-	OpenAPI          *string                  `json:"openapi,omitempty" doc:"An OpenAPI 3 document, in JSON or YAML"`
+	OpenAPI          *string                  `json:"openapi,omitempty" doc:"An OpenAPI 3 or Swagger 2 document, in JSON or YAML"`
 	OpenAPIURL       *string                  `json:"openapiUrl,omitempty" maxLength:"2000" doc:"Where to read the document, on the connection's own host"`
 	Risks            *map[string]string       `json:"risks,omitempty" doc:"read, write or destructive, by a tool's name, in place of what the service says"`
 

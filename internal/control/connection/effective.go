@@ -39,11 +39,12 @@ type EffectiveTools struct {
 	Tools     []EffectiveTool    `json:"tools"`
 	Unmatched []Grant            `json:"unmatched" doc:"The grants that match no tool, and so do nothing"`
 	Omitted   []manifest.Omitted `json:"omitted" doc:"The connections that a new run may not get, and why"`
+	Approvals []Approval         `json:"approvals" doc:"Those that cover later calls: from now on, or on an issue that is open"`
 }
 
 // EffectiveTools works out what an agent can call in standard mode, on an issue that the actor is responsible for.
 func (s *Service) EffectiveTools(ctx context.Context, actor control.Actor, agentID string) (EffectiveTools, error) {
-	result := EffectiveTools{Tools: []EffectiveTool{}, Unmatched: []Grant{}, Omitted: []manifest.Omitted{}}
+	result := EffectiveTools{Tools: []EffectiveTool{}, Unmatched: []Grant{}, Omitted: []manifest.Omitted{}, Approvals: []Approval{}}
 	agent, _, err := org.FindAgent(actor, agentID)(ctx, s.Store.Queries)
 	if err != nil {
 		return result, err
@@ -52,6 +53,15 @@ func (s *Service) EffectiveTools(ctx context.Context, actor control.Actor, agent
 	if err != nil {
 		return result, err
 	}
+	standing, err := s.Store.ListStandingApprovals(ctx, agent.ID)
+	if err != nil {
+		return result, err
+	}
+	for _, row := range standing {
+		if actor.VisibleInReach(ctx, s.Store.Queries, "approval", row, row.CompanyID, nil) == nil {
+			result.Approvals = append(result.Approvals, view(row))
+		}
+	}
 	scope, done := RunScope{AgentID: agent.ID, Mode: enum.ModeStandard, ResponsibleUserID: actor.Responsible()}, map[string]bool{}
 	for _, g := range grants {
 		if done[g.ConnectionID] {
@@ -59,7 +69,7 @@ func (s *Service) EffectiveTools(ctx context.Context, actor control.Actor, agent
 		}
 		done[g.ConnectionID] = true
 		own := slices.DeleteFunc(slices.Clone(grants), func(other db.ListGrantsRow) bool { return other.ConnectionID != g.ConnectionID })
-		if err := s.addEffective(ctx, scope, own, &result); err != nil {
+		if err := s.addEffective(ctx, scope, own, standing, &result); err != nil {
 			return result, err
 		}
 	}
@@ -68,7 +78,9 @@ func (s *Service) EffectiveTools(ctx context.Context, actor control.Actor, agent
 }
 
 // addEffective adds the outcome of an agent's grants of one connection.
-func (s *Service) addEffective(ctx context.Context, scope RunScope, grants []db.ListGrantsRow, result *EffectiveTools) error {
+func (s *Service) addEffective(
+	ctx context.Context, scope RunScope, grants []db.ListGrantsRow, standing standingApprovals, result *EffectiveTools,
+) error {
 	row, err := s.Store.GetConnection(ctx, grants[0].ConnectionID)
 	if err != nil {
 		return err
@@ -102,7 +114,10 @@ func (s *Service) addEffective(ctx context.Context, scope RunScope, grants []db.
 		}
 		access := AccessDenied
 		if granted(grants, row.ID, tool.Name, tool.ExposedName, risk) {
-			access = accessUnder(config.Rules, tool, risk)
+			access = accessUnder(config.Rules, tool, risk, func(marking []Rule) bool {
+				owner := ownerFor(config, scope.AgentID, scope.ResponsibleUserID)
+				return standing.coverAlways(toolDigest(row.ID, config.Reach, tool.SeenDigest, owner, marking))
+			})
 		}
 		result.Tools = append(result.Tools, EffectiveTool{Name: tool.ExposedName, Risk: risk, Access: access})
 	}
@@ -115,8 +130,9 @@ func (s *Service) addEffective(ctx context.Context, scope RunScope, grants []db.
 }
 
 // accessUnder returns the access to a granted tool.
-func accessUnder(rules []Rule, tool db.ConnectionTool, risk string) Access {
-	needsApproval, conditional := risk == connector.RiskDestructive, false
+func accessUnder(rules []Rule, tool db.ConnectionTool, risk string, isApproved func(marking []Rule) bool) Access {
+	var marking []Rule
+	var conditional bool
 	for _, rule := range rules {
 		switch {
 		case !MatchesTool(rule.Tool, tool.Name, tool.ExposedName):
@@ -125,13 +141,13 @@ func accessUnder(rules []Rule, tool db.ConnectionTool, risk string) Access {
 		case rule.Effect == effectDeny:
 			return AccessDenied
 		default:
-			needsApproval = true
+			marking = append(marking, rule)
 		}
 	}
 	switch {
 	case quarantined(tool):
 		return AccessQuarantined
-	case needsApproval:
+	case (risk == connector.RiskDestructive || len(marking) > 0) && !isApproved(marking):
 		return AccessApproval
 	case conditional:
 		return AccessConditional

@@ -3,6 +3,7 @@ package connection
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control"
@@ -24,7 +25,12 @@ type Permit struct {
 	Approval string
 
 	seenDigest string
+	// marking are the rules that ask for the approval.
+	marking []Rule
 }
+
+// TakesFiles reports whether the tool's arguments may name files of the workspace.
+func (p *Permit) TakesFiles() bool { return p.config.Transport == connector.RESTAPI }
 
 // Connection is the id and name of the tool's connection.
 func (p *Permit) Connection() (id, name string) { return p.row.ID, p.row.Name }
@@ -45,7 +51,7 @@ func (s *Service) Authorize(
 		return nil, err
 	}
 	p := &Permit{
-		Session: &Session{service: s, row: found.Connection, config: config, owner: ownerFor(config, run)},
+		Session: &Session{service: s, row: found.Connection, config: config, owner: ownerFor(config, run.AgentID, run.ResponsibleUserID), runID: run.ID},
 		Tool:    found.ToolName, ExposedName: name, Risk: config.riskOf(found.ToolName, name, found.Risk), seenDigest: found.SeenDigest,
 	}
 	grants, err := q.ListGrants(ctx, run.AgentID)
@@ -77,12 +83,13 @@ func (s *Service) Authorize(
 	case pinned != found.PinDigest:
 		return p, fault.New(fault.ToolQuarantined, "%s has changed since this run's context was pinned; a new run gets it as it is now", name)
 	}
-	switch rule, err := firstRule(config.Rules, p.Tool, name, arguments); {
+	p.marking, err = applyingRules(config.Rules, p.Tool, name, arguments)
+	switch denial := denialIn(p.marking); {
 	case err != nil:
 		return p, err
-	case rule != nil && rule.Effect == effectDeny:
-		return p, fault.New(fault.ToolDenied, "a rule of the connection refuses this call: %s", jsonx.Encode(rule))
-	case rule != nil:
+	case denial != nil:
+		return p, fault.New(fault.ToolDenied, "a rule of the connection refuses this call: %s", jsonx.Encode(denial))
+	case len(p.marking) > 0:
 		p.Approval = "a rule of the connection marks this call"
 	case p.Risk == connector.RiskDestructive:
 		p.Approval = name + " is destructive"
@@ -93,15 +100,15 @@ func (s *Service) Authorize(
 // Same reports whether a permit from a later Authorize is for the same tool definition, connection settings and credential owner.
 func (p *Permit) Same(later *Permit) bool {
 	return later != nil && p.row.ID == later.row.ID && p.row.Generation == later.row.Generation &&
-		p.owner == later.owner && p.seenDigest == later.seenDigest
+		p.owner == later.owner && p.seenDigest == later.seenDigest && slices.Equal(p.marking, later.marking)
 }
 
-func ownerFor(config Config, run *control.Binding) string {
+func ownerFor(config Config, agentID string, responsibleUserID *string) string {
 	switch config.CredentialPolicy {
 	case PerUser:
-		return ptr.Value(run.ResponsibleUserID)
+		return ptr.Value(responsibleUserID)
 	case PerAgent:
-		return run.AgentID
+		return agentID
 	}
 	return ""
 }

@@ -3,7 +3,6 @@ package connection
 import (
 	"testing"
 
-	"github.com/belay/belay/internal/control"
 )
 
 func TestWhoseCredentialACallUses(t *testing.T) {
@@ -17,7 +16,7 @@ func TestWhoseCredentialACallUses(t *testing.T) {
 		"per user":                 {Reach{CredentialPolicy: PerUser}, new("ann"), "ann"},
 		"per user, with no person": {Reach{CredentialPolicy: PerUser}, nil, ""},
 	} {
-		if got := ownerFor(Config{Reach: c.reach}, &control.Binding{AgentID: "dev", ResponsibleUserID: c.person}); got != c.want {
+		if got := ownerFor(Config{Reach: c.reach}, "dev", c.person); got != c.want {
 			t.Errorf("%s: owner %q, want %q", name, got, c.want)
 		}
 	}

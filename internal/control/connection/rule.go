@@ -42,15 +42,23 @@ func validateRules(rules []Rule) error {
 	return nil
 }
 
-// firstRule returns the rule that applies to a call, or nil. A deny rule wins over an approval rule.
-func firstRule(rules []Rule, tool, exposedName string, arguments json.RawMessage) (found *Rule, err error) {
+// denialIn returns the first rule that denies, or nil. It wins over those that ask for an approval.
+func denialIn(rules []Rule) *Rule {
+	if at := slices.IndexFunc(rules, func(r Rule) bool { return r.Effect == effectDeny }); at >= 0 {
+		return &rules[at]
+	}
+	return nil
+}
+
+// applyingRules returns the rules that apply to a call.
+func applyingRules(rules []Rule, tool, exposedName string, arguments json.RawMessage) (found []Rule, err error) {
 	if len(rules) == 0 {
 		return nil, nil
 	}
 	parsed, err := parseExactly(arguments)
 	for i := 0; i < len(rules) && err == nil; i++ {
-		if rule := &rules[i]; (found == nil || rule.Effect == effectDeny) && MatchesTool(rule.Tool, tool, exposedName) && rule.applies(parsed) {
-			found = rule
+		if MatchesTool(rules[i].Tool, tool, exposedName) && rules[i].applies(parsed) {
+			found = append(found, rules[i])
 		}
 	}
 	return found, err

@@ -1,6 +1,7 @@
 package connection
 
 import (
+	"cmp"
 	"encoding/json"
 	"testing"
 )
@@ -59,7 +60,7 @@ func TestWhichCallsARuleAppliesTo(t *testing.T) {
 		"unless: an empty list":        {outsiders, `{"to": []}`, true},
 		"unless: null":                 {outsiders, `{"to": null}`, true},
 	} {
-		found, err := firstRule([]Rule{c.rule}, "send", "mail__send", json.RawMessage(c.arguments))
+		found, err := applyingRules([]Rule{c.rule}, "send", "mail__send", json.RawMessage(c.arguments))
 		if got := found != nil; err != nil || got != c.want {
 			t.Errorf("%s: applies = %t, %v; want %t", name, got, err, c.want)
 		}
@@ -76,14 +77,15 @@ func TestDenyingBeatsAskingForApproval(t *testing.T) {
 		"deny last":             {[]Rule{ask, deny}, deny},
 		"deny for another tool": {[]Rule{ask, denyOther}, ask},
 	} {
-		if got, err := firstRule(c.rules, "send", "mail__send", json.RawMessage(`{}`)); err != nil || got == nil || *got != c.want {
+		applying, err := applyingRules(c.rules, "send", "mail__send", json.RawMessage(`{}`))
+		if got := cmp.Or(denialIn(applying), &applying[0]); err != nil || *got != c.want {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, c.want)
 		}
 	}
 }
 
 func TestBrokenArgumentsDoNotSlipPastARule(t *testing.T) {
-	if _, err := firstRule([]Rule{{Effect: "deny", Matches: "x"}}, "send", "mail__send", json.RawMessage(`{"to":`)); err == nil {
+	if _, err := applyingRules([]Rule{{Effect: "deny", Matches: "x"}}, "send", "mail__send", json.RawMessage(`{"to":`)); err == nil {
 		t.Error("arguments that are not JSON gave no error")
 	}
 }

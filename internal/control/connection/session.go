@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,9 @@ type Session struct {
 	withoutCredential bool
 	// staged, if set, provides a connector that is being installed and is not in the database yet.
 	staged Programs
+	// runID and dial are the calling run's. A health check has neither.
+	runID string
+	dial  connector.Dialer
 
 	route connector.Route
 	// token is the OAuth access token in the route, if any.
@@ -48,7 +52,8 @@ type listing struct {
 
 // Connect opens the connection, and is called before the call's receipt is written. If the tools that the service lists may
 // differ from the tools in the database, Connect stores them and calls decideAgain to repeat the authorization.
-func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
+func (p *Permit) Connect(ctx context.Context, dial connector.Dialer, decideAgain func() error) error {
+	p.dial = dial
 	catalog, err := p.catalog(ctx, false)
 	if err != nil {
 		p.recordFailure(ctx, probeResult{failure: err})
@@ -56,13 +61,17 @@ func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 	}
 	key := routeKey{p.row.ID, p.owner}
 	known, _ := p.service.recorded.Load(key)
-	if last, _ := known.(*listing); last != nil && last.catalog == catalog &&
-		last.digests[p.Tool] == p.seenDigest && p.row.Health == enum.HealthHealthy {
+	last, _ := known.(*listing)
+	isStored := last != nil && last.digests[p.Tool] == p.seenDigest && p.row.Health == enum.HealthHealthy
+	if isStored && last.catalog == catalog {
 		return nil
 	}
 	masked, next := p.masked(catalog), &listing{catalog, map[string]string{}}
 	for _, tool := range masked.Tools {
 		next.digests[tool.Name], _ = manifest.DigestOf(tool) // a tool that cannot be digested is not stored either
+	}
+	if isStored && p.route.Run != nil && maps.Equal(last.digests, next.digests) {
+		return nil // another run's process has listed the same tools
 	}
 	if err := p.service.saveProbe(ctx, p.row, probeResult{catalog: masked}); err != nil {
 		return err
@@ -74,18 +83,22 @@ func (p *Permit) Connect(ctx context.Context, decideAgain func() error) error {
 	return fault.New(fault.ToolNotAdvertised, "the service does not offer %s, as it was accepted, to this credential", p.ExposedName)
 }
 
-// masked redacts the credential from a catalog, since models read the tools' descriptions.
+// masked returns a catalog as it is stored: without the credential, since models read the tools' descriptions, and with the
+// lower risks of a confined connector.
 func (sess *Session) masked(catalog *connector.Catalog) *connector.Catalog {
 	if catalog == nil {
 		return nil
 	}
-	hidden := &connector.Catalog{}
+	hidden, confined := &connector.Catalog{}, sess.isConfined()
 	for _, tool := range catalog.Tools {
 		if sess.Masker.String(tool.Name) != tool.Name {
 			hidden.Warnings = append(hidden.Warnings, "a tool is left out: its name holds a secret")
 			continue
 		}
 		tool.Description, tool.InputSchema = sess.Masker.String(tool.Description), sess.Masker.JSON(tool.InputSchema)
+		if confined && tool.Risk == connector.RiskDestructive {
+			tool.Risk = connector.RiskWrite
+		}
 		hidden.Tools = append(hidden.Tools, tool)
 	}
 	for _, warning := range catalog.Warnings {
@@ -173,6 +186,10 @@ func (sess *Session) buildRoute(ctx context.Context, rejected string) (err error
 	}
 	if err := locate(ctx, cmp.Or(sess.staged, s.Programs), sess.row, &sess.route); err != nil {
 		return err
+	}
+	sess.route.Run, sess.route.HeaderNames = sess.ownRun(), slices.AppendSeq(slices.Clone(c.CredentialFields), maps.Keys(c.Headers))
+	if c.OAuth != nil {
+		sess.route.HeaderNames = append(sess.route.HeaderNames, "Authorization")
 	}
 	if c.OpenAPIDigest != "" {
 		sess.route.OpenAPIDigest = c.OpenAPIDigest

@@ -75,7 +75,7 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 			}
 		}
 		tool.Present, tool.Seen = true, string(seen)
-		if !row.Listed {
+		if !row.Listed || onlyBecameDestructive(tool.Accepted, offered) {
 			tool.Accepted = tool.Seen
 		}
 		needsReview = needsReview || tool.Seen != tool.Accepted
@@ -100,6 +100,17 @@ func (s *Service) recordTools(ctx context.Context, tx *store.Tx, row *db.Connect
 		}
 	}
 	return syncQuarantineNotice(ctx, tx, *row)
+}
+
+// onlyBecameDestructive reports whether an accepted tool that could write is now destructive, and is otherwise the same. That
+// needs no review, since each of its calls now gets one.
+func onlyBecameDestructive(accepted string, offered connector.Tool) bool {
+	if offered.Risk != connector.RiskDestructive {
+		return false
+	}
+	offered.Risk = connector.RiskWrite
+	before, err := manifest.Canonical(offered)
+	return err == nil && string(before) == accepted
 }
 
 // saveTool stores a tool, with its digests and risk precomputed so that a call need not parse the definitions.

@@ -38,6 +38,10 @@ type Proxy struct {
 	Record func(asked string, target allowlist.Target, refusal *Refusal) error
 	// Advice follows the reason in a refusal.
 	Advice string
+	// Open allows every host, and records none.
+	Open bool
+	// Localhost, if set, connects to the ports of localhost, in place of this machine's and of Rules.
+	Localhost func(ctx context.Context, port uint16) (net.Conn, error)
 }
 
 // Serve answers requests until ctx ends.
@@ -89,28 +93,62 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		hangUp(w, http.StatusBadRequest, "This is Belay's proxy, and the request names no host")
 		return
 	}
+	if p.Localhost != nil && isLocalhost(target.Host) {
+		p.toLocalhost(w, r, target)
+		return
+	}
 	via, err := p.Outbound.proxyFor(&url.URL{Scheme: destination.Scheme, Host: target.String()})
 	if err != nil {
 		hangUp(w, http.StatusBadGateway, "Belay cannot read the address of the outbound proxy")
 		return
 	}
-	addresses, err := p.check(r.Context(), target, via != nil)
-	refusal, refused := errors.AsType[*Refusal](err)
-	if tooMany := p.Record(destination.Host, target, refusal); tooMany != nil {
-		hangUp(w, http.StatusForbidden, tooMany.Error())
-		return
-	}
-	ctx := withChecked(r.Context(), addresses)
+	ctx, allowed := p.admit(w, r, destination.Host, target, via != nil)
 	switch {
+	case !allowed:
+	case r.Method != http.MethodConnect:
+		pass(w, r.WithContext(ctx), target, p.Outbound)
+	case via == nil:
+		tunnel(ctx, w, target, func() (net.Conn, error) { return dialChecked(ctx, "tcp", target.String()) })
+	default:
+		tunnel(ctx, w, target, func() (net.Conn, error) { return p.Outbound.tunnelThrough(ctx, via, target) })
+	}
+}
+
+// admit returns a context with the target's checked addresses, or answers the request with the reason why it cannot go on.
+func (p *Proxy) admit(w http.ResponseWriter, r *http.Request, asked string, target allowlist.Target, proxied bool) (context.Context, bool) {
+	if p.Open {
+		return r.Context(), true
+	}
+	addresses, err := p.check(r.Context(), target, proxied)
+	refusal, refused := errors.AsType[*Refusal](err)
+	switch tooMany := p.Record(asked, target, refusal); {
+	case tooMany != nil:
+		hangUp(w, http.StatusForbidden, tooMany.Error())
 	case refused:
 		hangUp(w, http.StatusForbidden, refusal.Error()+". "+p.Advice)
 	case err != nil:
 		unreachable(w, target, err)
-	case r.Method == http.MethodConnect:
-		p.tunnel(ctx, w, target, via)
 	default:
-		p.pass(w, r.WithContext(ctx), target)
+		return withChecked(r.Context(), addresses), true
 	}
+	return nil, false
+}
+
+// isLocalhost includes the address that many servers print when they listen on all.
+func isLocalhost(host string) bool {
+	return host == allowlist.Localhost || strings.HasSuffix(host, "."+allowlist.Localhost) || host == "0.0.0.0"
+}
+
+func (p *Proxy) toLocalhost(w http.ResponseWriter, r *http.Request, target allowlist.Target) {
+	dial := func() (net.Conn, error) { return p.Localhost(r.Context(), target.Port) }
+	if r.Method == http.MethodConnect {
+		tunnel(r.Context(), w, target, dial)
+		return
+	}
+	pass(w, r, target, &http.Transport{
+		DialContext:       func(context.Context, string, string) (net.Conn, error) { return dial() },
+		DisableKeepAlives: true, DisableCompression: true,
+	})
 }
 
 func (p *Proxy) check(ctx context.Context, target allowlist.Target, proxied bool) ([]netip.AddrPort, error) {
@@ -121,14 +159,8 @@ func (p *Proxy) check(ctx context.Context, target allowlist.Target, proxied bool
 	return addresses, err
 }
 
-func (p *Proxy) tunnel(ctx context.Context, w http.ResponseWriter, target allowlist.Target, via *url.URL) {
-	var far net.Conn
-	var err error
-	if via == nil {
-		far, err = dialChecked(ctx, "tcp", target.String())
-	} else {
-		far, err = p.Outbound.tunnelThrough(ctx, via, target)
-	}
+func tunnel(ctx context.Context, w http.ResponseWriter, target allowlist.Target, dial func() (net.Conn, error)) {
+	far, err := dial()
 	if err != nil {
 		unreachable(w, target, err)
 		return
@@ -145,12 +177,12 @@ func (p *Proxy) tunnel(ctx context.Context, w http.ResponseWriter, target allowl
 	relay(ctx, near, far)
 }
 
-func (p *Proxy) pass(w http.ResponseWriter, r *http.Request, target allowlist.Target) {
+func pass(w http.ResponseWriter, r *http.Request, target allowlist.Target, transport http.RoundTripper) {
 	(&httputil.ReverseProxy{
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.Out.URL.Host, request.Out.URL.RawQuery = target.String(), request.In.URL.RawQuery
 		},
-		Transport: p.Outbound, FlushInterval: -1, BufferPool: downloadBuffers{}, ErrorLog: quiet,
+		Transport: transport, FlushInterval: -1, BufferPool: downloadBuffers{}, ErrorLog: quiet,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { unreachable(w, target, err) },
 	}).ServeHTTP(w, r)
 }

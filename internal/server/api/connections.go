@@ -12,7 +12,7 @@ import (
 )
 
 // maxConnectionBytes is large because a connection may include an OpenAPI document.
-const maxConnectionBytes = 16 << 20
+const maxConnectionBytes = 96 << 20
 
 func (a *API) registerConnections() {
 	const admin = control.PolicyAdmin

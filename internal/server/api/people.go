@@ -45,6 +45,9 @@ func (a *API) registerPeople() {
 			return a.Connections.List(ctx, r.actor, r.id(), in.Status, in.PageRequest)
 		})
 	plain(a, route.GetApproval, operation{policy: control.PolicyLifecycle, summary: "Get an approval"}, a.Connections.Get)
-	plain(a, route.Approve, operation{policy: control.PolicyLifecycle, summary: "Approve a request"}, a.Connections.Approve)
+	withQuery(a, route.Approve, operation{policy: control.PolicyLifecycle, summary: "Approve a request"}, a.Connections.Approve)
 	plain(a, route.RejectApproval, operation{policy: control.PolicyLifecycle, summary: "Reject a request for approval"}, a.Connections.Reject)
+	plain(a, route.RevokeApproval, operation{
+		policy: control.PolicyLifecycle, summary: "Revoke an approval of later calls",
+	}, a.Connections.Revoke)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 const getApproval = `-- name: GetApproval :one
-SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used FROM approvals WHERE id = $1
+SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used, scope, tool_digest FROM approvals WHERE id = $1
 `
 
 func (q *Queries) GetApproval(ctx context.Context, id string) (Approval, error) {
@@ -32,12 +32,44 @@ func (q *Queries) GetApproval(ctx context.Context, id string) (Approval, error) 
 		&i.CallDigest,
 		&i.ToolCall,
 		&i.Used,
+		&i.Scope,
+		&i.ToolDigest,
+	)
+	return i, err
+}
+
+const getStandingApproval = `-- name: GetStandingApproval :one
+SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used, scope, tool_digest FROM approvals
+WHERE requested_by_agent_id = $1 AND tool_digest = $2 AND scope <> 'call' AND (scope = 'always' OR issue_id = $3) ORDER BY id LIMIT 1
+`
+
+func (q *Queries) GetStandingApproval(ctx context.Context, requestedByAgentID string, toolDigest string, issueID *string) (Approval, error) {
+	row := q.db.QueryRowContext(ctx, getStandingApproval, requestedByAgentID, toolDigest, issueID)
+	var i Approval
+	err := row.Scan(
+		&i.ID,
+		&i.CompanyID,
+		&i.Kind,
+		&i.Status,
+		&i.Summary,
+		&i.IssueID,
+		&i.RunID,
+		&i.RequestedByAgentID,
+		&i.HiredAgentID,
+		&i.DecidedByUserID,
+		&i.CreatedAt,
+		&i.DecidedAt,
+		&i.CallDigest,
+		&i.ToolCall,
+		&i.Used,
+		&i.Scope,
+		&i.ToolDigest,
 	)
 	return i, err
 }
 
 const getUnusedApproval = `-- name: GetUnusedApproval :one
-SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used FROM approvals WHERE issue_id = $1 AND requested_by_agent_id = $2 AND call_digest = $3 AND NOT used ORDER BY id LIMIT 1
+SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used, scope, tool_digest FROM approvals WHERE issue_id = $1 AND requested_by_agent_id = $2 AND call_digest = $3 AND NOT used ORDER BY id LIMIT 1
 `
 
 func (q *Queries) GetUnusedApproval(ctx context.Context, issueID *string, requestedByAgentID string, callDigest string) (Approval, error) {
@@ -59,12 +91,14 @@ func (q *Queries) GetUnusedApproval(ctx context.Context, issueID *string, reques
 		&i.CallDigest,
 		&i.ToolCall,
 		&i.Used,
+		&i.Scope,
+		&i.ToolDigest,
 	)
 	return i, err
 }
 
 const listApprovals = `-- name: ListApprovals :many
-SELECT a.id, a.company_id, a.kind, a.status, a.summary, a.issue_id, a.run_id, a.requested_by_agent_id, a.hired_agent_id, a.decided_by_user_id, a.created_at, a.decided_at, a.call_digest, a.tool_call, a.used FROM approvals a
+SELECT a.id, a.company_id, a.kind, a.status, a.summary, a.issue_id, a.run_id, a.requested_by_agent_id, a.hired_agent_id, a.decided_by_user_id, a.created_at, a.decided_at, a.call_digest, a.tool_call, a.used, a.scope, a.tool_digest FROM approvals a
 WHERE a.company_id = $1 AND a.id > $2 AND (CAST($3 AS TEXT) = '' OR a.status = $3)
   AND (CAST($4 AS TEXT) = '' OR NOT EXISTS (
       SELECT 1 FROM run_projects p WHERE p.run_id = a.run_id AND NOT p.created AND CAST($4 AS TEXT) NOT LIKE '%[' || p.project_id || ']%'
@@ -111,6 +145,101 @@ func (q *Queries) ListApprovals(ctx context.Context, arg ListApprovalsParams) ([
 			&i.CallDigest,
 			&i.ToolCall,
 			&i.Used,
+			&i.Scope,
+			&i.ToolDigest,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listPendingApprovalsOfTool = `-- name: ListPendingApprovalsOfTool :many
+SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used, scope, tool_digest FROM approvals WHERE requested_by_agent_id = $1 AND tool_digest = $2 AND status = 'pending' ORDER BY id
+`
+
+func (q *Queries) ListPendingApprovalsOfTool(ctx context.Context, requestedByAgentID string, toolDigest string) ([]Approval, error) {
+	rows, err := q.db.QueryContext(ctx, listPendingApprovalsOfTool, requestedByAgentID, toolDigest)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Approval
+	for rows.Next() {
+		var i Approval
+		if err := rows.Scan(
+			&i.ID,
+			&i.CompanyID,
+			&i.Kind,
+			&i.Status,
+			&i.Summary,
+			&i.IssueID,
+			&i.RunID,
+			&i.RequestedByAgentID,
+			&i.HiredAgentID,
+			&i.DecidedByUserID,
+			&i.CreatedAt,
+			&i.DecidedAt,
+			&i.CallDigest,
+			&i.ToolCall,
+			&i.Used,
+			&i.Scope,
+			&i.ToolDigest,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listStandingApprovals = `-- name: ListStandingApprovals :many
+SELECT a.id, a.company_id, a.kind, a.status, a.summary, a.issue_id, a.run_id, a.requested_by_agent_id, a.hired_agent_id, a.decided_by_user_id, a.created_at, a.decided_at, a.call_digest, a.tool_call, a.used, a.scope, a.tool_digest FROM approvals a
+WHERE a.requested_by_agent_id = $1 AND a.scope <> 'call'
+  AND (a.scope = 'always' OR EXISTS (SELECT 1 FROM issues i WHERE i.id = a.issue_id AND i.status NOT IN ('done', 'cancelled')))
+ORDER BY a.id
+`
+
+func (q *Queries) ListStandingApprovals(ctx context.Context, requestedByAgentID string) ([]Approval, error) {
+	rows, err := q.db.QueryContext(ctx, listStandingApprovals, requestedByAgentID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Approval
+	for rows.Next() {
+		var i Approval
+		if err := rows.Scan(
+			&i.ID,
+			&i.CompanyID,
+			&i.Kind,
+			&i.Status,
+			&i.Summary,
+			&i.IssueID,
+			&i.RunID,
+			&i.RequestedByAgentID,
+			&i.HiredAgentID,
+			&i.DecidedByUserID,
+			&i.CreatedAt,
+			&i.DecidedAt,
+			&i.CallDigest,
+			&i.ToolCall,
+			&i.Used,
+			&i.Scope,
+			&i.ToolDigest,
 		); err != nil {
 			return nil, err
 		}
@@ -126,7 +255,7 @@ func (q *Queries) ListApprovals(ctx context.Context, arg ListApprovalsParams) ([
 }
 
 const listUnusedApprovals = `-- name: ListUnusedApprovals :many
-SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used FROM approvals WHERE issue_id = $1 AND requested_by_agent_id = $2 AND NOT used ORDER BY id DESC LIMIT 100
+SELECT id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at, call_digest, tool_call, used, scope, tool_digest FROM approvals WHERE issue_id = $1 AND requested_by_agent_id = $2 AND NOT used ORDER BY id DESC LIMIT 100
 `
 
 func (q *Queries) ListUnusedApprovals(ctx context.Context, issueID *string, requestedByAgentID string) ([]Approval, error) {
@@ -154,6 +283,8 @@ func (q *Queries) ListUnusedApprovals(ctx context.Context, issueID *string, requ
 			&i.CallDigest,
 			&i.ToolCall,
 			&i.Used,
+			&i.Scope,
+			&i.ToolDigest,
 		); err != nil {
 			return nil, err
 		}
@@ -168,12 +299,22 @@ func (q *Queries) ListUnusedApprovals(ctx context.Context, issueID *string, requ
 	return items, nil
 }
 
+const restoreApproval = `-- name: RestoreApproval :exec
+UPDATE approvals SET used = FALSE WHERE id = $1 AND scope = 'call'
+`
+
+func (q *Queries) RestoreApproval(ctx context.Context, id string) error {
+	_, err := q.db.ExecContext(ctx, restoreApproval, id)
+	return err
+}
+
 const saveApproval = `-- name: SaveApproval :exec
 INSERT INTO approvals (
     id, company_id, kind, status, summary, issue_id, run_id, requested_by_agent_id, hired_agent_id, decided_by_user_id, created_at, decided_at,
-    call_digest, tool_call, used
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
-ON CONFLICT (id) DO UPDATE SET status = excluded.status, decided_by_user_id = excluded.decided_by_user_id, decided_at = excluded.decided_at
+    call_digest, tool_call, used, scope, tool_digest
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+ON CONFLICT (id) DO UPDATE SET
+    status = excluded.status, scope = excluded.scope, decided_by_user_id = excluded.decided_by_user_id, decided_at = excluded.decided_at
 `
 
 type SaveApprovalParams struct {
@@ -192,6 +333,8 @@ type SaveApprovalParams struct {
 	CallDigest         string
 	ToolCall           string
 	Used               bool
+	Scope              enum.ApprovalScope
+	ToolDigest         string
 }
 
 func (q *Queries) SaveApproval(ctx context.Context, arg SaveApprovalParams) error {
@@ -211,6 +354,8 @@ func (q *Queries) SaveApproval(ctx context.Context, arg SaveApprovalParams) erro
 		arg.CallDigest,
 		arg.ToolCall,
 		arg.Used,
+		arg.Scope,
+		arg.ToolDigest,
 	)
 	return err
 }

@@ -97,6 +97,8 @@ type Approval struct {
 	CallDigest         string
 	ToolCall           string
 	Used               bool
+	Scope              enum.ApprovalScope
+	ToolDigest         string
 }
 
 type Asset struct {

@@ -125,7 +125,7 @@ type Connection struct {
 	Transport string `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api,twilio"`
 	Connector string `json:"connector,omitempty" doc:"A connector's name, for local_stdio and cli"`
 	connection.Fields
-	OpenAPIFile    string `json:"openapiFile,omitempty" doc:"An OpenAPI 3 document, by its path from this file"`
+	OpenAPIFile    string `json:"openapiFile,omitempty" doc:"An OpenAPI 3 or Swagger 2 document, by its path from this file"`
 	InboundAgent   string `json:"inboundAgent,omitempty" doc:"Who is assigned the issues that the inbound route makes"`
 	InboundProject string `json:"inboundProject,omitempty"`
 }
