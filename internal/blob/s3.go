@@ -56,10 +56,14 @@ func NewS3(ctx context.Context, address string) (*S3, error) {
 			return nil, fault.New(fault.Usage, "BELAY_BLOB_URL has the unknown parameter %.30q; it takes endpoint, region and auth", name)
 		}
 	}
-	client, err := minio.NewCore(endpoint.Host, &minio.Options{
+	options := &minio.Options{
 		Creds:  credentialsFor(parsed.User, query.Get("auth") == "role"),
 		Secure: endpoint.Scheme == "https", Region: query.Get("region"), MaxRetries: s3Tries,
-	})
+	}
+	if err := useEndpointPath(options, endpoint, parsed.Host); err != nil {
+		return nil, err
+	}
+	client, err := minio.NewCore(endpoint.Host, options)
 	if err != nil {
 		return nil, invalid
 	}

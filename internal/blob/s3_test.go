@@ -5,9 +5,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"maps"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/minio/minio-go/v7/pkg/signer"
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/blob/blobtest"
@@ -75,4 +81,38 @@ func TestS3(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestS3BelowAnEndpointsPath(t *testing.T) {
+	bucket := testenv.NewBucket(t)
+	keyed, _ := url.Parse(bucket.URL("", ""))
+	secret, _ := keyed.User.Password()
+	inner, _ := url.Parse(bucket.Endpoint)
+	const path = "/storage/v1/s3"
+	// MinIO has no such path. This front checks the signature for it, and signs again for MinIO.
+	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		signed := r.In.Clone(t.Context())
+		_, names, _ := strings.Cut(signed.Header.Get("Authorization"), "SignedHeaders=")
+		maps.DeleteFunc(signed.Header, func(name string, _ []string) bool { return !strings.Contains(names, strings.ToLower(name)) })
+		again := signer.SignV4(*signed, "belay", secret, "", "us-east-1").Header
+		if again.Get("X-Amz-Date") == r.In.Header.Get("X-Amz-Date") && again.Get("Authorization") != r.In.Header.Get("Authorization") ||
+			!strings.HasPrefix(r.In.URL.Path, path+"/belay") {
+			t.Errorf("%s %s is not signed for the endpoint's path", r.In.Method, r.In.URL)
+		}
+		r.Out.URL.Path, r.Out.URL.RawPath = strings.TrimPrefix(r.In.URL.Path, path), ""
+		r.SetURL(inner)
+		r.Out.Header = signer.SignV4(*r.Out, "belay", secret, "", "us-east-1").Header
+	}})
+	defer front.Close()
+	for _, endpoint := range []string{front.URL + path + "/", bucket.Endpoint + "/belay"} {
+		store, data := openS3(t, bucket.URL(endpoint, rand.Text())), make([]byte, 9<<20)
+		for _, size := range []int{3, len(data)} {
+			if _, err := store.Put(t.Context(), "a/b", bytes.NewReader(data[:size])); err != nil {
+				t.Fatal(err)
+			}
+			if got, err := store.Size(t.Context(), "a/b"); err != nil || got != int64(size) {
+				t.Errorf("Size at %s = %d, %v", endpoint, got, err)
+			}
+		}
+	}
 }

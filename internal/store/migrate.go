@@ -21,7 +21,7 @@ func migrator(pool *sql.DB, dialect goose.Dialect) (*goose.Provider, error) {
 		return nil, err
 	}
 	index := map[goose.Dialect]string{goose.DialectSQLite3: sqliteSearchIndex, goose.DialectPostgres: postgresSearchIndex}[dialect]
-	return goose.NewProvider(dialect, pool, files, withSearchIndex(index))
+	return goose.NewProvider(dialect, pool, files, withSearchIndex(index), withReindex())
 }
 
 func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect) error {

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/pressly/goose/v3"
@@ -15,17 +16,7 @@ import (
 func TestStoredTasksGetAllowancesThatTheirDelegatedWorkShares(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, url string) {
 		path := filepath.Join(t.TempDir(), "belay.db")
-		driver, source, dialect := "pgx", url, goose.DialectPostgres
-		if url == "" {
-			driver, source, dialect = "sqlite", path, goose.DialectSQLite3
-		}
-		pool, err := sql.Open(driver, source)
-		must(t, err)
-		defer pool.Close()
-		provider, err := migrator(pool, dialect)
-		must(t, err)
-		_, err = provider.UpTo(t.Context(), 17)
-		must(t, err)
+		pool := databaseAt(t, url, path, 17)
 		issue := func(number int, id, parent, author string) string {
 			return fmt.Sprintf(`INSERT INTO issues (id, company_id, number, identifier, title, status, priority, work_mode, parent_id,
 				created_by_agent_id, created_at, updated_at, description) VALUES ('%s', 'c', %d, 'C-%[2]d', '', 'todo', '', '', %s, %s, 0, 0, '')`,
@@ -69,17 +60,7 @@ func TestStoredTasksGetAllowancesThatTheirDelegatedWorkShares(t *testing.T) {
 func TestStoredIssuesGetTheirSpendAndTheSizeOfTheirChange(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, url string) {
 		path := filepath.Join(t.TempDir(), "belay.db")
-		driver, source, dialect := "pgx", url, goose.DialectPostgres
-		if url == "" {
-			driver, source, dialect = "sqlite", path, goose.DialectSQLite3
-		}
-		pool, err := sql.Open(driver, source)
-		must(t, err)
-		defer pool.Close()
-		provider, err := migrator(pool, dialect)
-		must(t, err)
-		_, err = provider.UpTo(t.Context(), 20)
-		must(t, err)
+		pool := databaseAt(t, url, path, 20)
 		run := func(id, stopReason string, startedAt, micros int) string {
 			return fmt.Sprintf(`INSERT INTO runs (id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, chain,
 				context_digest, tool_names, created_at, stop_reason, started_at, facts)
@@ -112,4 +93,45 @@ func TestStoredIssuesGetTheirSpendAndTheSizeOfTheirChange(t *testing.T) {
 			t.Errorf("the ledger by issue has %+v", sums)
 		}
 	})
+}
+
+func TestStoredIssuesAreFoundByTheirNewStems(t *testing.T) {
+	testenv.EachDatabase(t, func(t *testing.T, url string) {
+		path := filepath.Join(t.TempDir(), "belay.db")
+		pool := databaseAt(t, url, path, stemmerVersion-1)
+		statements := []string{`INSERT INTO companies (id, name, issue_prefix, created_at, updated_at) VALUES ('c', 'C', 'C', 0, 0)`}
+		const issues = 201 // more than a batch
+		for number := 1; number <= issues; number++ {
+			statements = append(statements, fmt.Sprintf(`INSERT INTO issues (id, company_id, number, identifier, title, status, priority,
+				work_mode, created_at, updated_at, description) VALUES ('i%d', 'c', %[1]d, 'C-%[1]d', 'Queries', 'todo', '', '', 0, 0, 'statuses');
+				INSERT INTO issue_terms (issue_id, company_id, number, terms) VALUES ('i%[1]d', 'c', %[1]d, 'c query status')`, number))
+		}
+		_, err := pool.ExecContext(t.Context(), strings.Join(statements, ";"))
+		must(t, err)
+		must(t, pool.Close())
+
+		s := open(t, url, path)
+		for text, want := range map[string]int{"status": issues, "statuses": issues, "querying": issues, "que": issues, "statue": 0} {
+			found, err := s.ListIssues(t.Context(), IssueQuery{CompanyID: "c", Text: text, Before: 1000, Max: 1000})
+			if err != nil || len(found) != want {
+				t.Errorf("%q finds %d issues (%v), want %d", text, len(found), err, want)
+			}
+		}
+	})
+}
+
+// databaseAt opens a new database that is migrated up to a version.
+func databaseAt(t *testing.T, url, path string, version int64) *sql.DB {
+	driver, source, dialect := "pgx", url, goose.DialectPostgres
+	if url == "" {
+		driver, source, dialect = "sqlite", path, goose.DialectSQLite3
+	}
+	pool, err := sql.Open(driver, source)
+	must(t, err)
+	t.Cleanup(func() { _ = pool.Close() })
+	provider, err := migrator(pool, dialect)
+	must(t, err)
+	_, err = provider.UpTo(t.Context(), version)
+	must(t, err)
+	return pool
 }

@@ -43,7 +43,7 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(setSessionTimeouts))
 	pool.SetMaxOpenConns(postgresConnections)
 	pool.SetMaxIdleConns(postgresConnections)
-	if err := preparePostgres(ctx, pool); err != nil {
+	if err := preparePostgres(ctx, pool, config); err != nil {
 		_ = pool.Close()
 		return nil, fmt.Errorf("cannot use the database %s on %s: %w", config.Database, config.Host, err)
 	}
@@ -63,15 +63,17 @@ func setSessionTimeouts(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-func ping(ctx context.Context, pool *sql.DB) error {
-	if err := pool.PingContext(ctx); err != nil {
+// checkPostgres fails if the database cannot be reached, or only through a pooler that Belay cannot use.
+func checkPostgres(ctx context.Context, config *pgx.ConnConfig) error {
+	err := refuseTransactionPooler(ctx, config)
+	if err != nil && !fault.Is(err, fault.Usage) {
 		return fault.New(fault.Unavailable, "%s; check BELAY_DATABASE_URL", strings.Join(strings.Fields(err.Error()), " "))
 	}
-	return nil
+	return err
 }
 
-func preparePostgres(ctx context.Context, pool *sql.DB) error {
-	if err := ping(ctx, pool); err != nil {
+func preparePostgres(ctx context.Context, pool *sql.DB, config *pgx.ConnConfig) error {
+	if err := checkPostgres(ctx, config); err != nil {
 		return err
 	}
 	// Servers that start together migrate one at a time. The lock is released with the transaction, even after a crash.

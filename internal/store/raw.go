@@ -42,11 +42,10 @@ func OpenRaw(ctx context.Context, address, path string) (*Raw, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := stdlib.OpenDB(*config)
-	if err := ping(ctx, pool); err != nil {
-		_ = pool.Close()
+	if err := checkPostgres(ctx, config); err != nil {
 		return nil, err
 	}
+	pool := stdlib.OpenDB(*config)
 	return &Raw{pool, goose.DialectPostgres, riverdatabasesql.New(pool)}, nil
 }
 

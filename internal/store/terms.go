@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/kljensen/snowball/english"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/belay/belay/internal/store/db"
@@ -20,24 +21,32 @@ const (
 	minPrefix     = 3
 )
 
-// IndexIssue adds an issue to the search index. It indexes the words of the issue's identifier, title and description, and
-// also the prefixes of the title's words.
+// IndexIssue adds an issue to the search index.
 func (tx *Tx) IndexIssue(ctx context.Context, issue db.Issue) error {
-	terms := map[string]bool{}
-	for word := range words(issue.Title) {
-		for end := minPrefix; end < len(word); end++ {
-			terms[Stem(string(word[:end]))] = true
+	return tx.SaveIssueTerms(ctx, db.SaveIssueTermsParams{
+		IssueID: issue.ID, CompanyID: issue.CompanyID, Number: issue.Number, Terms: issueTerms(issue.Identifier, issue.Title, issue.Description),
+	})
+}
+
+// issueTerms returns the stems of an issue's words, and of the prefixes of its title's words.
+func issueTerms(identifier, title, description string) string {
+	terms, seen := map[string]bool{}, map[string]bool{}
+	add := func(word string) {
+		if !seen[word] {
+			seen[word], terms[Stem(word)] = true, true
 		}
 	}
-	for word := range words(issue.Identifier + " " + issue.Title + " " + issue.Description) {
-		terms[Stem(string(word))] = true
-		if len(terms) >= maxIssueTerms {
+	for word := range words(title) {
+		for end := minPrefix; end < len(word); end++ {
+			add(string(word[:end]))
+		}
+	}
+	for word := range words(identifier + " " + title + " " + description) {
+		if add(string(word)); len(terms) >= maxIssueTerms {
 			break
 		}
 	}
-	return tx.SaveIssueTerms(ctx, db.SaveIssueTermsParams{
-		IssueID: issue.ID, CompanyID: issue.CompanyID, Number: issue.Number, Terms: strings.Join(slices.Sorted(maps.Keys(terms)), " "),
-	})
+	return strings.Join(slices.Sorted(maps.Keys(terms)), " ")
 }
 
 func queryTerms(text string) []string {
@@ -74,16 +83,5 @@ func words(text string) iter.Seq[[]rune] {
 	}
 }
 
-// Stem removes the usual endings from a lower-case English word. It is crude, but both the index and the query use it, so
-// they agree. Stored terms depend on it: changing it needs a migration.
-func Stem(word string) string {
-	if base, ok := strings.CutSuffix(word, "ies"); ok && len(base) > 2 {
-		return base + "y"
-	}
-	for _, suffix := range []string{"s", "ing", "ed", "e"} {
-		if base, ok := strings.CutSuffix(word, suffix); ok && len(base) > 2 && (suffix != "s" || !strings.HasSuffix(base, "s")) {
-			word = base
-		}
-	}
-	return word
-}
+// Stem returns the Snowball stem of an English word. Stored terms depend on it, so a change needs a migration like reindexIssues.
+func Stem(word string) string { return english.Stem(word, true) }

@@ -1,7 +1,6 @@
 package routine
 
 import (
-	"strings"
 	"time"
 	_ "time/tzdata" // for hosts with no zone files
 
@@ -20,14 +19,14 @@ type schedule struct {
 
 var (
 	errExpression = fault.New(fault.Invalid, "cronExpression must be five fields, as in 0 9 * * mon-fri: "+
-		"minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-6; or @hourly, @daily, @weekly, @monthly or @yearly")
+		"minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-7; or @hourly, @daily, @weekly, @monthly or @yearly")
 	errTimezone = fault.New(fault.Invalid, "timezone must be an IANA name, such as Europe/Berlin or UTC")
 )
 
 func parseSchedule(expression, timezone string) (schedule, error) {
-	// Reject a TZ= prefix, which the parser accepts and sometimes panics on.
-	if strings.Contains(expression, "=") {
-		return schedule{}, errExpression
+	expression, err := standardCron(expression)
+	if err != nil {
+		return schedule{}, err
 	}
 	parsed, err := cron.ParseStandard(expression)
 	wall, isCalendar := parsed.(*cron.SpecSchedule)

@@ -1,6 +1,7 @@
 package routine
 
 import (
+	"math/bits"
 	"strings"
 	"testing"
 	"time"
@@ -30,6 +31,32 @@ func TestAScheduleKeepsToTheWallClock(t *testing.T) {
 			if at = s.next(at); at.Format(layout) != want {
 				t.Errorf("%s: got %s, want %s", name, at, want)
 			}
+		}
+	}
+}
+
+func TestAScheduleTakesWhatCrontabTakes(t *testing.T) {
+	for typed, plain := range map[string]string{
+		"0 9 * * 7": "0 9 * * 0", "0 9 * * 5-7": "0 9 * * 0,5,6", "0 9 * * 0-7": "0 9 * * 0-6", "0 9 * * 1-7/2": "0 9 * * 0,1,3,5",
+		"0 9 * * FRI-Sun": "0 9 * * 0,5,6", "0 9 * * sun-sun": "0 9 * * 0", "0 9 * * 1,07": "0 9 * * 0,1", " @Annually ": "0 0 1 1 *",
+		"00\t09  1 January-March Monday": "0 9 1 1-3 1", "@midnight": "0 0 * * *", "5~5 9 * * 7~7": "5 9 * * 0",
+	} {
+		got, err := parseSchedule(typed, "UTC")
+		want, _ := parseSchedule(plain, "UTC")
+		if err != nil || *got.wall != *want.wall {
+			t.Errorf("%q is %+v, %v; want %+v", typed, got.wall, err, want.wall)
+		}
+	}
+	if got, err := parseSchedule("10~20 ~ * * *", "UTC"); err != nil || bits.OnesCount64(got.wall.Hour) != 1 ||
+		bits.OnesCount64(got.wall.Minute>>10&0x7ff) != 1 {
+		t.Errorf("a random range is %+v, %v", got.wall, err)
+	}
+	for typed, mention := range map[string]string{
+		"0 9 * * 8": "weekday 0-7", "0 9 * * 7-1": "weekday 0-7", "0~99 9 * * *": "minute 0-59", "@reboot": "give a time",
+		"CRON_TZ=UTC 0 9 * * *": "as timezone", "0 9 * * * backup.sh": "five fields",
+	} {
+		if _, err := parseSchedule(typed, "UTC"); err == nil || !strings.Contains(err.Error(), mention) {
+			t.Errorf("%q: %v, want %q", typed, err, mention)
 		}
 	}
 }
