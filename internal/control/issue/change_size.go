@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store/db"
@@ -58,19 +59,11 @@ func SetChangeSize(row *db.Issue, size ChangeSize) {
 
 // sizeOfPatch counts the files and lines in the output of git diff.
 func sizeOfPatch(patch wire.Patch) ChangeSize {
-	size, inHunk := ChangeSize{Partial: patch.Truncated}, false
-	for line := range strings.Lines(patch.Text) {
-		switch {
-		case strings.HasPrefix(line, "diff --git "):
-			size.Files++
-			inHunk = false
-		case strings.HasPrefix(line, "@@"):
-			inHunk = true
-		case inHunk && line[0] == '+':
-			size.LinesAdded++
-		case inHunk && line[0] == '-':
-			size.LinesRemoved++
-		}
+	files := git.SplitPatch(patch.Text)
+	size := ChangeSize{Files: len(files), Partial: patch.Truncated}
+	for _, file := range files {
+		size.LinesAdded += strings.Count(file.Hunks, "\n+")
+		size.LinesRemoved += strings.Count(file.Hunks, "\n-")
 	}
 	return size
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/forge"
+	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/stringx"
@@ -82,31 +83,39 @@ var hunkHeader = regexp.MustCompile(`^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@
 
 // linesInDiff returns the lines of a file that a diff shows, which are those that can have a comment.
 func linesInDiff(diff, path string, old bool) (ranges []lineRange) {
-	var inHeader, inFile bool
-	for line := range strings.Lines(diff) {
-		line = strings.TrimRight(line, "\t\n")
-		hunk := hunkHeader.FindStringSubmatch(line)
-		switch {
-		case strings.HasPrefix(line, "diff --git "):
-			inHeader, inFile = true, false
-		case inHeader && (strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ")):
-			name := line[len("+++ "):]
-			if unquoted, err := strconv.Unquote(name); err == nil {
-				name = unquoted
+	for _, file := range git.SplitPatch(diff) {
+		if !namesFile(file.Header, path) {
+			continue
+		}
+		for line := range strings.Lines(file.Hunks) {
+			hunk := hunkHeader.FindStringSubmatch(line)
+			if hunk == nil {
+				continue
 			}
-			inFile = name == "b/"+path || name == "a/"+path || inFile && name == "/dev/null"
-		case hunk != nil:
-			inHeader = false
 			side := hunk[3:]
 			if old {
 				side = hunk[1:3]
 			}
 			first, _ := strconv.ParseInt(side[0], 10, 64)
 			count, _ := strconv.ParseInt(cmp.Or(side[1], "1"), 10, 64)
-			if inFile && count > 0 {
+			if count > 0 {
 				ranges = append(ranges, lineRange{first, first + count - 1})
 			}
 		}
 	}
 	return ranges
+}
+
+// namesFile reports whether a file's header has the path as its new one, or as that of a removed file.
+func namesFile(header, path string) (named bool) {
+	for line := range strings.Lines(header) {
+		if strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ") {
+			name := strings.TrimRight(line[len("+++ "):], "\t\n")
+			if unquoted, err := strconv.Unquote(name); err == nil {
+				name = unquoted
+			}
+			named = name == "b/"+path || name == "a/"+path || named && name == "/dev/null"
+		}
+	}
+	return named
 }

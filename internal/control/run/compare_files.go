@@ -3,13 +3,10 @@ package run
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/git"
 )
 
 // FileDifference is a file that two runs changed differently.
@@ -39,17 +36,11 @@ func (s *Service) comparePatches(ctx context.Context, actor control.Actor, fromI
 	return differences, nil
 }
 
-var fileHeader = regexp.MustCompile(`(?m)^diff --git .* ("?b/.*)$`)
-
 // splitPatch returns each file's part of what git diff prints, by the file's path.
 func splitPatch(patch string) map[string]string {
-	parts, end := map[string]string{}, len(patch)
-	for _, header := range slices.Backward(fileHeader.FindAllStringSubmatchIndex(patch, -1)) {
-		path := patch[header[2]:header[3]]
-		if unquoted, err := strconv.Unquote(path); err == nil && utf8.ValidString(unquoted) {
-			path = unquoted
-		}
-		parts[strings.TrimPrefix(path, "b/")], end = patch[header[0]:end], header[0]
+	parts := map[string]string{}
+	for _, file := range git.SplitPatch(patch) {
+		parts[file.Path] = file.Text
 	}
 	return parts
 }

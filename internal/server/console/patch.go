@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/belay/belay/internal/git"
 )
 
 // maxShownLines bounds the diff lines on one page. A file that does not fit is shown as a link.
@@ -29,41 +31,41 @@ var hunkHeader = regexp.MustCompile(`^@@ -(\d+)(?:,\d+)? \+(\d+)`)
 
 // parsePatch reads what git diff prints, or one file's unified diff.
 func parsePatch(patch string) (files []*patchFile) {
-	var file *patchFile
-	var old, now int
-	for line := range strings.Lines(patch) {
-		line = strings.TrimSuffix(line, "\n")
-		if names, starts := strings.CutPrefix(line, "diff --git "); starts || file == nil {
-			file = &patchFile{}
-			files = append(files, file)
-			if starts {
-				file.path = strings.Trim(names[strings.LastIndex(names, " b/")+1:], `"`)
-				file.path = strings.TrimPrefix(file.path, "b/")
-				continue
+	for _, part := range git.SplitPatch(patch) {
+		file := &patchFile{path: part.Path}
+		for line := range strings.Lines(part.Header) {
+			if !strings.HasPrefix(line, "diff ") {
+				file.readHeader(strings.TrimSuffix(line, "\n"))
 			}
 		}
+		file.readHunks(part.Hunks)
+		files = append(files, file)
+	}
+	return files
+}
+
+func (f *patchFile) readHunks(hunks string) {
+	var old, now int
+	for line := range strings.Lines(hunks) {
+		line = strings.TrimSuffix(line, "\n")
 		shown := patchLine{kind: "same", text: line}
 		switch hunk := hunkHeader.FindStringSubmatch(line); {
 		case hunk != nil:
 			old, _ = strconv.Atoi(hunk[1]) // they are digits
 			now, _ = strconv.Atoi(hunk[2])
 			shown.kind = "hunk"
-		case len(file.lines) == 0:
-			file.readHeader(line)
-			continue
 		case strings.HasPrefix(line, "+"):
 			shown.kind, shown.now = "add", strconv.Itoa(now)
-			now, file.added = now+1, file.added+1
+			now, f.added = now+1, f.added+1
 		case strings.HasPrefix(line, "-"):
 			shown.kind, shown.old = "del", strconv.Itoa(old)
-			old, file.removed = old+1, file.removed+1
+			old, f.removed = old+1, f.removed+1
 		case !strings.HasPrefix(line, `\`):
 			shown.old, shown.now = strconv.Itoa(old), strconv.Itoa(now)
 			old, now = old+1, now+1
 		}
-		file.lines = append(file.lines, shown)
+		f.lines = append(f.lines, shown)
 	}
-	return files
 }
 
 func (f *patchFile) readHeader(line string) {
