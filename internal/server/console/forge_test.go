@@ -18,7 +18,7 @@ func TestAForgeIsAddedSignedInToAndDeletedThroughItsForms(t *testing.T) {
 	b.fill("Address", f.URL)
 	b.fill("Token", "wrong")
 	b.press("Add forge")
-	b.sees("does not accept the credential")
+	b.sees(f.URL + " does not accept the credential")
 	b.inspect("forge-new")
 	b.submit("Add forge", "Token", pat.Token)
 	b.sees(pat.Login, "The forge's own")

@@ -25,7 +25,7 @@ func (p Preview) Commit(ctx context.Context, squash bool, fallback git.Identity)
 	case forward && (policy == "" || config.Bool("merge.ff")):
 		return p.Head, nil
 	case policy == "only":
-		return "", fault.New(fault.Conflict, "%s has moved on, and git's merge.ff allows only a fast-forward; "+
+		return "", fault.New(fault.Conflict, "the branch %s has moved on, and git's merge.ff allows only a fast-forward; "+
 			"squash, or have the agent rebase: belay do --issue %s \"rebase onto origin/%[1]s\"", p.TargetBranch, p.Identifier)
 	}
 	commits, err := p.commits(ctx)

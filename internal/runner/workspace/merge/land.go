@@ -31,7 +31,7 @@ func (p Preview) Land(ctx context.Context, commit string, requireClean bool) err
 	var gitDir string
 	if tree.Dir != "" {
 		if gitDir, err = tree.Output(ctx, "rev-parse", "--absolute-git-dir"); err != nil {
-			return fault.New(fault.Conflict, "%s is checked out at %s, which cannot be read; run `git worktree prune`",
+			return fault.New(fault.Conflict, "the branch %s is checked out at %s, which cannot be read; run `git worktree prune`",
 				p.TargetBranch, tree.Dir)
 		}
 		locks = append(locks, gitDir+"/index.lock", gitDir+"/HEAD.lock", gitDir+"/ORIG_HEAD.lock")
@@ -45,7 +45,7 @@ func (p Preview) Land(ctx context.Context, commit string, requireClean bool) err
 			}
 		}
 		if p.repo.Commit(finishing, ref) != p.Target {
-			return fault.New(fault.Conflict, "%s has moved meanwhile; merge again", p.TargetBranch)
+			return fault.New(fault.Conflict, "the branch %s has moved meanwhile; merge again", p.TargetBranch)
 		}
 		if tree.Dir == "" {
 			return p.repo.Run(finishing, "update-ref", "-m", "belay: merge "+p.Identifier, ref, commit, p.Target)
@@ -80,7 +80,7 @@ func CheckedOutAt(ctx context.Context, repo git.Repo, ref string) (dir string, e
 			gitDir, _ := git.Repo{Dir: dir}.Output(ctx, "rev-parse", "--absolute-git-dir") // a tree that is gone has no rebase
 			for _, file := range []string{"rebase-merge/head-name", "rebase-apply/head-name"} {
 				if name, _ := os.ReadFile(filepath.Join(gitDir, file)); strings.TrimSpace(string(name)) == ref {
-					return "", fault.New(fault.Conflict, "%s is being rebased in %s; finish that first",
+					return "", fault.New(fault.Conflict, "the branch %s is being rebased in %s; finish that first",
 						strings.TrimPrefix(ref, "refs/heads/"), dir)
 				}
 			}
@@ -105,7 +105,8 @@ func (p Preview) moveCheckout(ctx context.Context, tree git.Repo, gitDir, commit
 		edited[entry[len("XY "):]] = true
 	}
 	if requireClean && len(edited) > 0 {
-		return fault.New(fault.Conflict, "%s is checked out at %s, with uncommitted changes; commit or stash them", p.TargetBranch, tree.Dir)
+		return fault.New(fault.Conflict, "the branch %s is checked out at %s, with uncommitted changes; commit or stash them",
+			p.TargetBranch, tree.Dir)
 	}
 	changes, err := tree.Changes(ctx, p.Target, commit)
 	if err != nil {

@@ -1,6 +1,7 @@
 // Showing a refusal at the field that it is about, with the form's labels in place of the API's names.
 
-const asSentence = text => text.charAt(0).toUpperCase() + text.slice(1);
+// An address, a path or a file name at the start keeps its case.
+const asSentence = text => /^\S*([/_]|\.\w)/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
 
 function clearMessages(form) {
 	for (const note of form.querySelectorAll(".at-field")) note.remove();
