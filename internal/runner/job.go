@@ -99,7 +99,7 @@ func (r *run) merge(repository *workspace.Repository, job wire.MergeJob) (result
 	if err := preview.Refusal(r.ctx); err != nil {
 		return result, err
 	}
-	result.Tree = preview.Tree
+	result.Tree, result.Target = preview.Tree, preview.Target
 	if r.hasCheck() && !job.NoCheck && (!job.Passed || !preview.IsHeadsTree(r.ctx)) {
 		if err := r.makeRunFolder(); err != nil {
 			return result, err

@@ -31,6 +31,9 @@ type Trees struct {
 	To   string `json:"to"`
 	// Target is a commit without the branch's work. Its attributes say which files are generated.
 	Target string `json:"target"`
+	// Head is the branch's tip that To stands for. Since, if set, is the earlier tip that From stands for.
+	Head  string `json:"head,omitempty"`
+	Since string `json:"since,omitempty"`
 }
 
 // ReadJob reads from trees that a DiffJob has found, with no fetch. Exactly one of the fields after Trees is set.
@@ -46,10 +49,11 @@ type ReadJob struct {
 type ReadResult struct {
 	Files []DiffFile `json:"files,omitempty"`
 	Diffs []FileDiff `json:"diffs,omitempty"`
-	// Blob and Quote are the reply to a LineRange.
-	Blob  string     `json:"blob,omitempty"`
-	Quote string     `json:"quote,omitempty"`
-	Image *DiffImage `json:"image,omitempty"`
+	// Blob, Quote and Source are the reply to a LineRange.
+	Source LineSource `json:"source,omitzero"`
+	Blob   string     `json:"blob,omitempty"`
+	Quote  string     `json:"quote,omitempty"`
+	Image  *DiffImage `json:"image,omitempty"`
 }
 
 // FileRange selects files by their positions in a diff.
@@ -82,6 +86,17 @@ type LineRange struct {
 	Last  int    `json:"last"`
 }
 
+// LineSource is where lines of a diff are in a commit. A diff shows a merged tree, whose numbers no commit need have.
+type LineSource struct {
+	// Commit is empty if none has any of the lines, as with conflict markers.
+	Commit string `json:"commit"`
+	Path   string `json:"path"`
+	First  int    `json:"first"`
+	Last   int    `json:"last"`
+	// Partial means that the commit has only some of the lines.
+	Partial bool `json:"partial,omitempty"`
+}
+
 // Anchor is where a comment was made. Its lines are counted in Blob, or without one in the file as of Commit.
 type Anchor struct {
 	LineRange
@@ -96,7 +111,7 @@ type CommentPlace struct {
 	File      int    `json:"file" doc:"The file's index, or -1 if the diff does not have the file"`
 	Old       bool   `json:"old,omitempty" doc:"The lines are counted in the old version"`
 	StartLine int    `json:"startLine,omitempty"`
-	Line      int    `json:"line,omitempty" doc:"Absent if the comment is outdated, or is on the whole file"`
+	Line      int    `json:"line,omitempty" doc:"Absent if the comment is outdated, is on the whole file, or is on lines that this diff lacks"`
 	Outdated  bool   `json:"outdated" doc:"Its lines have changed since it was made"`
 }
 

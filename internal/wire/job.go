@@ -103,9 +103,11 @@ type MergeJob struct {
 
 // MergeResult has no Merge if the check failed, or if only the check was asked for.
 type MergeResult struct {
-	Tree  string `json:"tree"`
-	Check *Check `json:"check,omitempty"`
-	Merge *Merge `json:"merge,omitempty"`
+	Tree string `json:"tree"`
+	// Target is the commit with which the branch was merged.
+	Target string `json:"target,omitempty"`
+	Check  *Check `json:"check,omitempty"`
+	Merge  *Merge `json:"merge,omitempty"`
 }
 
 // DeliverJob commits, checks and pushes what the issue's workspace holds, as the end of a run does.
@@ -148,6 +150,9 @@ type BranchUpdate struct {
 	Head   string `json:"head"`
 	Merge  *Merge `json:"merge,omitempty"`
 	Undone bool   `json:"undone,omitempty"`
+	// Target is set if the target's tip is no longer IssueState.ObstacleTarget. Conflicts are then those with that tip.
+	Target    string   `json:"target,omitempty"`
+	Conflicts []string `json:"conflicts,omitempty"`
 }
 
 // IssueStates is the reply to Holdings. It omits issues that the server does not know.
@@ -160,6 +165,8 @@ type IssueState struct {
 	Issue
 	Project Project   `json:"project"`
 	State   HeldState `json:"state"`
+	// ObstacleTarget is the target's tip with which the branch is known to conflict or to fail its check, if there is one.
+	ObstacleTarget string `json:"obstacleTarget,omitempty"`
 }
 
 // HeldState says whether an issue's files are still needed.

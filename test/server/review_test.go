@@ -77,6 +77,125 @@ func TestASubIssueIsReadyOnlyIfItsParentDoesNotTakeItsWork(t *testing.T) {
 	})
 }
 
+func TestOnlyWorkThatAMergedParentLeftOutIsReady(t *testing.T) {
+	eachSite(t, func(_ *testing.T, s site) {
+		_, p := s.ada.Start("Whole", M{"projectId": s.project})
+		_, taken := s.acme.PuppetAgent("Bo", nil).Start("Taken", M{"parentId": "ACME-1"})
+		_, left := s.acme.PuppetAgent("Cy", nil).Start("Left", M{"parentId": "ACME-1"})
+		p.Call("block_task", M{"reason": "Waiting for the parts."}).OK()
+		p.Exit(0)
+		s.AwaitIssue("ACME-1")
+		s.finishWork(taken, "touch taken", "ACME-2")
+		s.finishWork(left, "touch left", "ACME-3")
+		whole := s.finishWork(s.ada.Next(), "git merge -q origin/belay/ACME-2 && echo changed >taken", "ACME-1")
+		s.merge(whole, M{"method": "squash"}).OK()
+		s.inbox("ready").Has(M{"0.work.identifier": "ACME-3"})
+	})
+}
+
+func TestFinishedWorkStaysInTheInboxWhateverItsOpenStatus(t *testing.T) {
+	eachSite(t, func(_ *testing.T, s site) {
+		issue := s.work(nil, "rm README.md; ln -s .gitignore README.md").Has(M{"changeSize.files": 1})
+		s.acme.List("dependents?id=" + issue.ID()).Pluck("name").Are("belay/ACME-1")
+		for _, step := range [][2]string{{"in_review", "review"}, {"blocked", "ready"}, {"backlog", "ready"}, {"done", "ready"}} {
+			s.Patch("/api/issues/ACME-1", M{"status": step[0]}).OK()
+			s.inbox(step[1]).Has(M{"0.work.identifier": "ACME-1"})
+		}
+		s.Patch("/api/issues/ACME-1", M{"status": "todo"}).OK()
+		p := s.ada.Next()
+		s.inbox()
+		s.Post("/api/runs/"+p.RunID+"/cancel", nil).OK()
+		s.AwaitRun(p.RunID)
+		s.inbox("ready")
+		s.merge(issue, nil).OK()
+		s.inbox()
+		s.acme.List("dependents?id=" + issue.ID()).Are()
+
+		_, p = s.ada.Start("Look", M{"projectId": s.project})
+		p.Must("touch new")
+		p.Call("finish_task", M{"disposition": "needs_review", "summary": "Look."}).OK()
+		p.Exit(0)
+		s.AwaitIssue("ACME-2")
+		s.Patch("/api/issues/ACME-2", M{"status": "blocked"}).OK()
+		s.inbox("ready")
+		s.Patch("/api/issues/ACME-2", M{"status": "cancelled"}).OK()
+		s.inbox()
+	})
+}
+
+func TestTheInboxNamesAConflictAndAFailingMergedTreeUntilTheTargetIsMended(t *testing.T) {
+	eachSite(t, func(_ *testing.T, s site) {
+		issue := s.work(M{"check": "! test -s breaks"}, "echo mine >README.md")
+		awaitUsual := func() {
+			s.Await("the runner to see the target", func() bool { return len(s.inbox("ready").At("0.work.unusual").Items()) == 0 })
+		}
+		s.repo.Commit("README.md", "theirs\n")
+		s.merge(issue, nil).Refused(409, "conflict").Has(M{"details.conflicts": []string{"README.md"}})
+		s.inbox("ready").At("0.work.unusual").Are("It conflicts with main in README.md.")
+		s.repo.Git("revert", "--no-edit", "HEAD")
+		awaitUsual()
+
+		s.repo.Commit("breaks", "yes")
+		s.merge(issue, nil).Refused(409, "conflict")
+		s.Get("/api/issues/ACME-1/diff").OK()
+		s.Get("/api/issues/ACME-1/review").Has(M{"mergeAttempt.checkFailed": true})
+		s.inbox("ready").At("0.work.unusual").Are("The check fails once it is merged with main.")
+		s.repo.Commit("breaks", "")
+		awaitUsual()
+		s.Get("/api/issues/ACME-1/review").Lacks("mergeAttempt")
+	}, sweepingOften)
+}
+
+func TestAPromptCountsLinesInACommitAndNotInTheMergedTree(t *testing.T) {
+	eachSite(t, func(_ *testing.T, s site) {
+		const issue, lines = "/api/issues/ACME-1", "1\n2\n3\n4\n5\n6\n7\n8\n9\n"
+		s.repo.Commit("b", "base\n")
+		base := s.repo.Commit("a", lines)[:12]
+		head := s.work(nil, "sed -i s/8/eight/ a; echo mine >b").Text("headCommit")[:12]
+		s.repo.Commit("b", "theirs\n")
+		target := s.repo.Commit("a", "x\ny\n"+lines)[:12]
+		diff := s.Get(issue + "/diff").OK()
+		for _, at := range []M{
+			{"path": "a", "line": 10}, {"path": "a", "line": 10, "old": true}, {"path": "a", "line": 2},
+			{"path": "b", "startLine": 1, "line": 5}, {"path": "b", "line": 3},
+		} {
+			at["diff"], at["body"] = diff.ID(), "Why?"
+			s.Post(issue+"/review/drafts", at).Created()
+		}
+		s.Post(issue+"/review", M{}).OK()
+		s.mentions(s.ada.Next().Prompt, "`a:8` at "+head+":", "`a:8` at "+base+", as it was before the reviewed commit "+head,
+			"`a:2` at "+target+" of the target", "`b:1` at "+head+", quoted from its merge", "`b` at "+head, "<<<<<<< main")
+	})
+}
+
+func TestACommentFollowsARenameAndIsOutdatedInEveryViewOrInNone(t *testing.T) {
+	eachSite(t, func(_ *testing.T, s site) {
+		const issue = "/api/issues/ACME-1"
+		s.repo.Commit("a", "1\n2\n3\n4\n5\n6\n7\n8\n9\n")
+		first := s.work(nil, "sed -i '2d; 5d' a; seq 20 >added; seq 30 40 >quiet").Text("headCommit")
+		draft := func(diff servertest.Reply, path string, line int, old bool) {
+			s.Post(issue+"/review/drafts", M{"diff": diff.ID(), "path": path, "line": line, "old": old, "body": "Why?"}).Created()
+		}
+		diff := s.Get(issue + "/diff").OK()
+		draft(diff, "a", 2, true)
+		draft(diff, "a", 5, true)
+		draft(diff, "added", 3, false)
+		draft(diff, "quiet", 3, false)
+		s.Post(issue+"/review", M{}).OK()
+		s.finishWork(s.ada.Next(), "sed -i 's/4/4\\n5/; /9/d' a; git mv added moved; sed -i 1d moved", "ACME-1")
+
+		draft(s.Get(issue+"/diff?sinceReview=true").OK(), "a", 7, true)
+		for _, view := range []string{"", "?sinceReview=true"} {
+			diff := s.Get(issue + "/diff" + view).OK().Has(M{"files.1.path": "moved", "places.2.file": 1, "places.2.line": 2})
+			diff.At("places").Pluck("outdated").Are(false, true, false, false, false)
+			s.Get(issue + "/diff/lines?start=1&diff=" + diff.ID()).OK().Has(M{"0.places.0.line": 2})
+		}
+		s.Get(issue + "/diff").Has(M{"places.0.line": 2, "places.4.line": 9})
+		s.Post(issue+"/review", M{}).OK()
+		s.mentions(s.ada.Next().Prompt, "`a:7` at "+first[:12])
+	})
+}
+
 func TestAReviewIsOneFollowUpWhoseCommentsFollowTheirLines(t *testing.T) {
 	eachSite(t, func(_ *testing.T, s site) {
 		s.repo.Commit(".gitattributes", "made.txt linguist-generated\n")

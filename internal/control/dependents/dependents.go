@@ -31,7 +31,7 @@ type Service struct {
 
 // Dependent is something that refers to an entity.
 type Dependent struct {
-	Kind     string `json:"kind" enum:"agent,routine,budget,connection,forge,issue"`
+	Kind     string `json:"kind" enum:"agent,routine,budget,connection,forge,issue,branch"`
 	ID       string `json:"id"`
 	Name     string `json:"name"`
 	Relation string `json:"relation" example:"is assigned to it"`
@@ -64,7 +64,7 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 		return f.found, err
 	}
 	for _, step := range []func(context.Context) error{
-		f.findNames, f.addAgents, f.addRoutines, f.addBudgets, f.addConnections, f.addForges, f.addIssues,
+		f.findNames, f.addAgents, f.addRoutines, f.addBudgets, f.addConnections, f.addForges, f.addIssues, f.addUnmergedWork,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err

@@ -145,3 +145,16 @@ func (f *search) addIssues(ctx context.Context) error {
 	}
 	return err
 }
+
+func (f *search) addUnmergedWork(ctx context.Context) error {
+	on, err := issue.Referenced(ctx, f.Store.Queries, f.actor, f.companyID, "id", f.id)
+	if err != nil || on.Branch == nil || on.HeadCommit == nil || on.Merged != "" {
+		return ignoreNotFound(err)
+	}
+	relation := "has its work, which is not merged"
+	if size := issue.ChangeSizeOf(on); size != nil {
+		relation += " (" + size.InWords() + ")"
+	}
+	f.addIf(true, "branch", on.ID, *on.Branch, relation)
+	return nil
+}

@@ -108,10 +108,13 @@ func SaveDelivery(ctx context.Context, tx *store.Tx, row db.Issue) error {
 	err := tx.SetIssueDelivery(ctx, db.SetIssueDeliveryParams{
 		ID: row.ID, Branch: row.Branch, HeadCommit: row.HeadCommit, CheckResult: row.CheckResult, Merged: row.Merged, ChangeSize: row.ChangeSize,
 	})
-	if err != nil || row.Status != enum.IssueDone {
+	if err != nil {
 		return err
 	}
-	return updateReadyNotice(ctx, tx, row, false)
+	if err := updateReadyNotice(ctx, tx, row, false); err != nil || row.Merged == "" {
+		return err
+	}
+	return updateChildrensReadyNotices(ctx, tx, row)
 }
 
 // SetHead sets the branch's tip on the row, without saving it. If the tip is not the commit that was merged, it clears the merge.

@@ -91,6 +91,9 @@ func notifyOfNew(ctx context.Context, tx *store.Tx, actor control.Actor, on db.I
 
 // updateStatusNotices clears and raises notices to match an issue's new status.
 func updateStatusNotices(ctx context.Context, tx *store.Tx, actor control.Actor, from enum.IssueStatus, on db.Issue) error {
+	if err := keepWorkInReview(ctx, tx, from, on); err != nil {
+		return err
+	}
 	var resolved []notice.Kind
 	if from == enum.IssueInReview || from == enum.IssueBlocked {
 		resolved = append(resolved, notice.Review, notice.Blocked)

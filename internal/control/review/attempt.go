@@ -24,7 +24,7 @@ type MergeAttempt struct {
 	StartedAt   time.Time `json:"startedAt"`
 }
 
-// attemptOn returns the attempt to merge the issue's present tip, or nil.
+// attemptOn returns the attempt to merge the issue's present tip, or nil. recordObstacles removes one whose target has moved.
 func attemptOn(ctx context.Context, q *db.Queries, on db.Issue) (*MergeAttempt, error) {
 	row, err := q.GetMergeAttempt(ctx, on.ID)
 	if store.IsNoRows(err) {
@@ -63,6 +63,7 @@ func (s *Service) sendMergeJob(ctx context.Context, w issueWork, job wire.Job) (
 	stop()
 	if result := answer.Merge; result != nil && result.Check != nil && !result.Check.Passed {
 		output := result.Check.Output
+		attempt.TargetCommit = result.Target
 		attempt.CheckFailed, attempt.CheckOutput = true, stringx.Storable(output[max(len(output)-maxCheckOutputSize, 0):])
 	}
 	// A merge that was made must be recorded whatever happens here. The attempt's lease ends by itself.

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/belay/belay/internal/control"
@@ -53,6 +54,15 @@ func (s *Service) issueState(
 	if row, err = s.applyBranchUpdate(ctx, row, update); err != nil {
 		return held, err
 	}
+	found := wire.Changes{HeadCommit: update.Head, TargetCommit: update.Target, Conflicts: update.Conflicts}
+	if err := s.recordObstacles(ctx, row, found); err != nil {
+		return held, err
+	}
+	known, err := obstaclesOf(ctx, s.Store.Queries, row)
+	if err != nil {
+		return held, err
+	}
+	held.ObstacleTarget = cmp.Or(known.failedCheck.TargetCommit, known.conflicts.TargetCommit)
 	var project *wire.Project
 	if held.Issue, project, err = run.DescribeIssue(ctx, s.Store.Queries, row); err != nil {
 		return held, err

@@ -23,12 +23,13 @@ type ReviewComment struct {
 	Commit    string    `json:"commit" doc:"The branch's tip when it was made"`
 	Path      string    `json:"path"`
 	StartLine int64     `json:"startLine"`
-	Line      int64     `json:"line" doc:"When it was made; a diff says where it is now. 0 for a whole file"`
+	Line      int64     `json:"line" doc:"In the diff on which it was made; a later diff says where it is now. 0 for a whole file"`
 	Old       bool      `json:"old" doc:"The lines are counted in the old version"`
 	Quote     string    `json:"quote" doc:"Those lines. From a forge, the hunk that ends with them"`
 	Body      string    `json:"body"`
 	Answer    string    `json:"answer,omitempty" doc:"The agent's"`
 	URL       string    `json:"url,omitempty" doc:"Its address on the forge, if it is from one"`
+	CommentID string    `json:"commentId,omitempty" doc:"The issue's comment with which it was sent, unless it is from a forge"`
 	CreatedAt time.Time `json:"createdAt"`
 
 	blobID string
@@ -38,7 +39,7 @@ func viewLineComment(row db.LineComment) ReviewComment {
 	return ReviewComment{
 		ID: row.ID, Number: row.Number, Author: row.Author, Commit: row.CommitID, Path: row.Path, StartLine: cmp.Or(row.StartLine, row.Line),
 		Line: row.Line, Old: row.OldSide, Quote: row.Quote, Body: row.Body, Answer: row.Answer, URL: row.URL,
-		CreatedAt: store.Time(row.CreatedAt), blobID: row.BlobID,
+		CreatedAt: store.Time(row.CreatedAt), CommentID: row.CommentID, blobID: row.BlobID,
 	}
 }
 

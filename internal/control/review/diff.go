@@ -55,15 +55,13 @@ func (s *Service) Diff(ctx context.Context, actor control.Actor, id string, in D
 			return none, err
 		}
 	}
-	children, err := s.Store.ListUnmergedChildren(ctx, &w.ID)
+	parts, err := s.partsOf(ctx, w.Issue)
 	if err != nil {
 		return none, err
 	}
 	identifiers := map[string]string{}
-	for _, child := range children {
-		if ptr.Value(child.ProjectID) == ptr.Value(w.ProjectID) {
-			job.Parts, identifiers[*child.HeadCommit] = append(job.Parts, *child.HeadCommit), child.Identifier
-		}
+	for _, part := range parts {
+		job.Parts, identifiers[*part.HeadCommit] = append(job.Parts, *part.HeadCommit), part.Identifier
 	}
 	answer, err := s.sendJob(ctx, w, wire.Job{Diff: &job})
 	if err != nil {
@@ -75,6 +73,11 @@ func (s *Service) Diff(ctx context.Context, actor control.Actor, id string, in D
 	out, err := s.viewDiff(ctx, w, *answer.Diff)
 	if err != nil {
 		return none, err
+	}
+	if answer.Diff.Changes.Tree != "" {
+		if err := s.recordParts(ctx, w.ID, parts, answer.Diff.MissingParts); err != nil {
+			return none, err
+		}
 	}
 	for _, part := range answer.Diff.MissingParts {
 		out.Problems = append(out.Problems, fmt.Sprintf("The branch lacks the work of its sub-issue %s.", identifiers[part]))
@@ -88,6 +91,9 @@ func (s *Service) viewDiff(ctx context.Context, w issueWork, diff wire.Diff) (Is
 	row, err := s.applyBranchUpdate(ctx, w.Issue, wire.BranchUpdate{
 		Was: ptr.Value(w.HeadCommit), Head: changes.HeadCommit, Merge: changes.Merge, Undone: changes.Undone,
 	})
+	if err == nil {
+		err = s.recordObstacles(ctx, row, changes)
+	}
 	out := IssueDiff{
 		TargetBranch: changes.TargetBranch, TargetCommit: changes.TargetCommit, HeadCommit: changes.HeadCommit, Since: diff.Since,
 		Commits: changes.Commits, Conflicts: changes.Conflicts, ChecksMerge: w.check != "" && changes.Tree != "" && !diff.IsHeadsTree,
@@ -95,31 +101,25 @@ func (s *Service) viewDiff(ctx context.Context, w issueWork, diff wire.Diff) (Is
 		Files: append([]wire.DiffFile{}, diff.Files...), Places: append([]wire.CommentPlace{}, diff.Places...),
 	}
 	if diff.Trees != (wire.Trees{}) {
-		out.ID = s.diffID(w.ID, pinnedDiff{diff.Trees, cmp.Or(changes.HeadCommit, ptr.Value(row.HeadCommit))})
+		out.ID = s.diffID(w.ID, diff.Trees)
 	} else if out.Merged == nil && row.HeadCommit != nil {
 		out.Problems = append(out.Problems, branchGone)
 	}
 	return out, err
 }
 
-// pinnedDiff is what a diff's id stands for.
-type pinnedDiff struct {
-	wire.Trees
-	head string
-}
-
 // diffID signs the objects that a diff compares. Ids of the caller's own choosing would let it read the whole repository.
-func (s *Service) diffID(issueID string, d pinnedDiff) string {
-	objects := strings.Join([]string{d.From, d.To, d.Target, d.head}, "-")
+func (s *Service) diffID(issueID string, d wire.Trees) string {
+	objects := strings.Join([]string{d.From, d.To, d.Target, d.Head, d.Since}, "-")
 	return objects + "-" + s.Sign([]byte("diff\n" + issueID + "\n" + objects))[:32]
 }
 
-func (s *Service) openDiff(ctx context.Context, actor control.Actor, issueID, diffID string) (w issueWork, d pinnedDiff, err error) {
+func (s *Service) openDiff(ctx context.Context, actor control.Actor, issueID, diffID string) (w issueWork, d wire.Trees, err error) {
 	if w, err = s.findWork(ctx, actor, issueID); err != nil {
 		return w, d, err
 	}
-	parts := slices.Concat(strings.Split(diffID, "-"), make([]string, 4))
-	d = pinnedDiff{wire.Trees{From: parts[0], To: parts[1], Target: parts[2]}, parts[3]}
+	parts := slices.Concat(strings.Split(diffID, "-"), make([]string, 5))
+	d = wire.Trees{From: parts[0], To: parts[1], Target: parts[2], Head: parts[3], Since: parts[4]}
 	if subtle.ConstantTimeCompare([]byte(diffID), []byte(s.diffID(w.ID, d))) != 1 {
 		return w, d, fault.New(fault.Invalid, "diff is not the id of one of this issue's diffs; get its diff, and pass that id unchanged")
 	}

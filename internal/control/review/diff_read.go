@@ -22,7 +22,7 @@ func (s *Service) DiffFiles(ctx context.Context, actor control.Actor, id string,
 		return nil, err
 	}
 	result, err := s.read(ctx, w, wire.ReadJob{
-		Trees: diff.Trees, Files: &wire.FileRange{Start: in.Start, Count: cmp.Or(in.Count, defaultFileCount)},
+		Trees: diff, Files: &wire.FileRange{Start: in.Start, Count: cmp.Or(in.Count, defaultFileCount)},
 	})
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (s *Service) DiffLines(ctx context.Context, actor control.Actor, id string,
 	if want.Anchors, err = s.anchors(ctx, actor, w.ID); err != nil {
 		return nil, err
 	}
-	result, err := s.read(ctx, w, wire.ReadJob{Trees: diff.Trees, Lines: &want})
+	result, err := s.read(ctx, w, wire.ReadJob{Trees: diff, Lines: &want})
 	return append([]wire.FileDiff{}, result.Diffs...), err
 }
 
@@ -69,7 +69,7 @@ func (s *Service) DiffImage(ctx context.Context, actor control.Actor, id string,
 	if err != nil {
 		return none, err
 	}
-	result, err := s.read(ctx, w, wire.ReadJob{Trees: diff.Trees, Image: &wire.FileSide{File: in.File, Old: in.Old}})
+	result, err := s.read(ctx, w, wire.ReadJob{Trees: diff, Image: &wire.FileSide{File: in.File, Old: in.Old}})
 	if err != nil {
 		return none, err
 	}

@@ -47,15 +47,15 @@ func (s *Service) AddDraft(ctx context.Context, actor control.Actor, id string, 
 	if lines.First > lines.Last || lines.Last-lines.First >= maxRangeLines {
 		return none, fault.New(fault.Invalid, "startLine: a range starts at or before its last line, and has at most %d", maxRangeLines)
 	}
-	quoted, err := s.read(ctx, w, wire.ReadJob{Trees: diff.Trees, Quote: &lines})
+	quoted, err := s.read(ctx, w, wire.ReadJob{Trees: diff, Quote: &lines})
 	if err != nil {
 		return none, err
 	}
 	return change(ctx, s, actor, id, func(ctx context.Context, tx *store.Tx, on db.Issue) (ReviewComment, error) {
 		return saveDraft(ctx, tx, db.DraftComment{
-			ID: store.NewID(), IssueID: on.ID, UserID: actor.UserID, CommitID: diff.head, BlobID: quoted.Blob, Path: in.Path,
+			ID: store.NewID(), IssueID: on.ID, UserID: actor.UserID, CommitID: diff.Head, BlobID: quoted.Blob, Path: in.Path,
 			Line: int64(lines.Last), StartLine: int64(lines.First), OldSide: in.Old, Quote: stringx.Storable(clipQuote(quoted.Quote)),
-			Body: in.Body, CreatedAt: tx.Now,
+			Body: in.Body, CreatedAt: tx.Now, PlaceInWords: stringx.Storable(draftPlace(lines, diff.Head, quoted.Source)),
 		})
 	})
 }
@@ -70,7 +70,7 @@ func saveDraft(ctx context.Context, tx *store.Tx, row db.DraftComment) (none Rev
 	drafts, err := tx.ListDraftComments(ctx, row.IssueID, row.UserID)
 	size := 0
 	for _, draft := range drafts {
-		size += len(draft.Path) + len(draft.Quote) + len(draft.Body) + draftFrameBytes
+		size += len(draft.PlaceInWords) + len(draft.Quote) + len(draft.Body) + draftFrameBytes
 	}
 	if size > maxDraftBytes {
 		return none, fault.New(fault.Conflict, "your review is as long as one prompt can be; send it, and put the rest in another")

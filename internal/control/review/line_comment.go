@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/stringx"
@@ -19,15 +18,19 @@ const AnswerTool = "answer_line_comment"
 // maxQuoteBytes is how much code a line comment keeps: the end of it, where the commented line is.
 const maxQuoteBytes = 2 << 10
 
-// AddLineComment stores a reviewer's comment under the issue's next number, and returns it as the agent reads it.
+// AddLineComment stores a comment from a forge under the issue's next number, and returns it as the agent reads it.
 func AddLineComment(ctx context.Context, tx *store.Tx, row db.LineComment) (string, error) {
+	return addLineComment(ctx, tx, row, stringx.Storable(forgePlace(row)))
+}
+
+func addLineComment(ctx context.Context, tx *store.Tx, row db.LineComment, placeInWords string) (string, error) {
 	last, err := tx.LastLineCommentNumber(ctx, row.IssueID)
 	if err != nil {
 		return "", err
 	}
 	row.ID, row.Number, row.CreatedAt = cmp.Or(row.ID, store.NewID()), last+1, tx.Now
 	row.Path, row.Quote, row.Body = stringx.Storable(row.Path), stringx.Storable(clipQuote(row.Quote)), stringx.Storable(row.Body)
-	text := fmt.Sprintf("Line comment %d, by %s, on %s:\n\n", row.Number, row.Author, placeInWords(row))
+	text := fmt.Sprintf("Line comment %d, by %s, on %s:\n\n", row.Number, row.Author, placeInWords)
 	if row.Quote != "" {
 		text += stringx.Fence(row.Quote) + "\n\n"
 	}
@@ -39,20 +42,6 @@ func clipQuote(quote string) string {
 		_, quote, _ = strings.Cut(quote[cut:], "\n")
 	}
 	return quote
-}
-
-func placeInWords(row db.LineComment) string {
-	place := row.Path
-	switch {
-	case row.StartLine > 0 && row.StartLine != row.Line:
-		place += fmt.Sprintf(":%d-%d", row.StartLine, row.Line)
-	case row.Line > 0:
-		place += fmt.Sprintf(":%d", row.Line)
-	}
-	if row.OldSide {
-		return stringx.Code(place) + " as it was before your change"
-	}
-	return stringx.Code(place) + " at " + git.Short(row.CommitID)
 }
 
 // AnswerLineComment stores the agent's answer. It replaces an earlier one until that has been sent to a forge.

@@ -106,6 +106,9 @@ func (s *Service) askForMerge(ctx context.Context, actor control.Actor, id strin
 	if err := mergeRefusal(w, job); err != nil {
 		return none, err
 	}
+	if err := s.lookForParts(ctx, actor, w.Issue); err != nil {
+		return none, err
+	}
 	job.RunIDs = w.runIDs
 	job.Passed = storedCheckStatus(w, job) == issue.CheckPassed
 	request := wire.Job{Merge: &job}
@@ -114,7 +117,7 @@ func (s *Service) askForMerge(ctx context.Context, actor control.Actor, id strin
 	}
 	answer, err := s.sendMergeJob(ctx, w, request)
 	if err != nil {
-		return none, err
+		return none, s.withConflicts(ctx, actor, id, job.Head, err)
 	}
 	if answer.Merge == nil {
 		return none, errNoAnswer
@@ -134,6 +137,23 @@ func (s *Service) askForMerge(ctx context.Context, actor control.Actor, id strin
 			With(FailedCheck{check.Output})
 	}
 	return *answer.Merge, nil
+}
+
+// MergeConflicts is attached to the error when a merge is refused because the branch conflicts with its target.
+type MergeConflicts struct {
+	Conflicts []string `json:"conflicts"`
+}
+
+// withConflicts looks at the branch after a runner has refused its merge, which also records its tip and any conflicts.
+func (s *Service) withConflicts(ctx context.Context, actor control.Actor, id, head string, refusal error) error {
+	if !fault.Is(refusal, fault.Conflict) {
+		return refusal
+	}
+	changes, err := s.Changes(ctx, actor, id, ChangesQuery{NoPatch: true})
+	if err != nil || changes.HeadCommit != head || len(changes.Conflicts) == 0 {
+		return refusal
+	}
+	return fault.From(refusal).With(MergeConflicts{changes.Conflicts})
 }
 
 func (s *Service) recordCheck(ctx context.Context, issueID string, check wire.Check) error {

@@ -161,6 +161,9 @@ func (s *Service) Changes(ctx context.Context, actor control.Actor, id string, i
 	if err == nil {
 		err = s.recordChangeSize(ctx, row, out.Changes)
 	}
+	if err == nil {
+		err = s.recordObstacles(ctx, row, out.Changes)
+	}
 	if out.HeadCommit != "" {
 		issue.SetHead(&row, out.HeadCommit)
 	}

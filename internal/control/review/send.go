@@ -40,14 +40,14 @@ func (s *Service) Send(ctx context.Context, actor control.Actor, id string, in S
 			return none, err
 		}
 		working := progress.Working && !on.Status.Closed()
-		comments, err := publishDrafts(ctx, tx, actor, on)
+		drafts, err := tx.ListDraftComments(ctx, on.ID, actor.UserID)
 		if err != nil {
 			return none, err
 		}
-		if len(comments) == 0 && strings.TrimSpace(in.Body) == "" {
+		if len(drafts) == 0 && strings.TrimSpace(in.Body) == "" {
 			return none, fault.New(fault.Invalid, "body: write something, or comment on a line first")
 		}
-		if _, err := issue.Post(ctx, tx, actor, on, reviewText(in.Body, comments, working)); err != nil {
+		if err := postReview(ctx, tx, actor, on, drafts, in.Body, working); err != nil {
 			return none, err
 		}
 		if err := tx.SaveLastReview(ctx, on.ID, actor.UserID, head); err != nil {
@@ -63,20 +63,31 @@ func (s *Service) Send(ctx context.Context, actor control.Actor, id string, in S
 	})
 }
 
+// postReview adds the review to the issue as one comment, to which its line comments then refer.
+func postReview(
+	ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue, drafts []db.DraftComment, body string, working bool,
+) error {
+	comments, err := publishDrafts(ctx, tx, actor, drafts)
+	if err != nil {
+		return err
+	}
+	posted, err := issue.Post(ctx, tx, actor, on, reviewText(body, comments, working))
+	for i := 0; i < len(drafts) && err == nil; i++ {
+		err = tx.SetLineCommentsComment(ctx, drafts[i].ID, posted.ID)
+	}
+	return err
+}
+
 // publishDrafts returns the new line comments as the agent reads them.
-func publishDrafts(ctx context.Context, tx *store.Tx, actor control.Actor, on db.Issue) (comments []string, _ error) {
+func publishDrafts(ctx context.Context, tx *store.Tx, actor control.Actor, drafts []db.DraftComment) (comments []string, _ error) {
 	author := "Operator"
 	if user, err := tx.GetUser(ctx, actor.UserID); err == nil {
 		author = user.Name
 	} else if !store.IsNoRows(err) {
 		return nil, err
 	}
-	drafts, err := tx.ListDraftComments(ctx, on.ID, actor.UserID)
-	if err != nil {
-		return nil, err
-	}
 	for _, draft := range drafts {
-		text, err := AddLineComment(ctx, tx, lineCommentOf(draft, author))
+		text, err := addLineComment(ctx, tx, lineCommentOf(draft, author), draft.PlaceInWords)
 		if err != nil {
 			return nil, err
 		}
@@ -88,11 +99,20 @@ func publishDrafts(ctx context.Context, tx *store.Tx, actor control.Actor, on db
 	return comments, nil
 }
 
+// reviewLead comes between a review's own words and its line comments.
+const reviewLead = "I have reviewed your change. Act on each line comment, and answer it with " + AnswerTool + ", also where you disagree."
+
+// Remarks returns what a person wrote about the whole change, from the comment that took their review to the agent.
+func Remarks(commentBody string) string {
+	remarks, _, _ := strings.Cut(commentBody, reviewLead)
+	return strings.TrimSpace(remarks)
+}
+
 func reviewText(body string, comments []string, working bool) string {
 	if len(comments) == 0 {
 		return body
 	}
-	lead := "I have reviewed your change. Act on each line comment, and answer it with " + AnswerTool + ", also where you disagree."
+	lead := reviewLead
 	if working {
 		// A run's tools are pinned as it starts.
 		lead += " If you lack that tool, answer in your summary."

@@ -68,6 +68,11 @@ func (s *Service) DescribeWork(ctx context.Context, notices []notice.Notice) err
 		if work.Unusual, err = unusualAbout(ctx, s.Store.Queries, on); err != nil {
 			return err
 		}
+		inTheWay, err := describeObstacles(ctx, s.Store.Queries, on)
+		if err != nil {
+			return err
+		}
+		work.Unusual = slices.Insert(work.Unusual, 0, inTheWay...)
 		notices[i].Work = &work
 	}
 	return nil
@@ -83,11 +88,8 @@ func unusualAbout(ctx context.Context, q *db.Queries, on db.Issue) ([]string, er
 	if err != nil {
 		return nil, err
 	}
-	if len(hosts) > maxNamedHosts {
-		hosts = append(hosts[:maxNamedHosts], fmt.Sprintf("and %d more", len(hosts)-maxNamedHosts))
-	}
 	if len(hosts) > 0 {
-		unusual = append(unusual, fmt.Sprintf("The agent was refused %s.", strings.Join(hosts, ", ")))
+		unusual = append(unusual, fmt.Sprintf("The agent was refused %s.", listOf(hosts, maxNamedHosts)))
 	}
 	_, delivered, err := run.LastWork(ctx, q, on.ID)
 	unusual = append(unusual, delivered.Problems...)

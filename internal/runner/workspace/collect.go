@@ -109,13 +109,20 @@ func (s *Sweep) DetectUpdate(ctx context.Context, held wire.IssueState, seen str
 		return nil, ""
 	}
 	b := r.branch.mergeOf(held.Issue)
-	if now = b.Head + b.Target + held.HeadCommit; now == seen || b.Head == "" {
+	if now = b.Head + b.Target + held.HeadCommit + held.ObstacleTarget; now == seen || b.Head == "" {
 		return nil, now
 	}
 	found := r.FindMerge(ctx)
 	undone := found == nil && r.mergeIsUndone(ctx)
 	if !undone && (found == nil || held.Merge != nil && *found == *held.Merge) && (b.Head == held.HeadCommit || r.branch.remote == "") {
-		return nil, now
+		if found != nil || held.ObstacleTarget == "" || held.ObstacleTarget == b.Target {
+			return nil, now
+		}
+		conflicts, err := merge.Conflicts(ctx, r.mirror.mergingRepo(), b.Target, b.Head)
+		if err != nil {
+			return nil, now // the issue's diff reports the error
+		}
+		return &wire.BranchUpdate{IssueID: held.ID, Was: held.HeadCommit, Head: held.HeadCommit, Target: b.Target, Conflicts: conflicts}, ""
 	}
 	return &wire.BranchUpdate{IssueID: held.ID, Was: held.HeadCommit, Head: b.Head, Merge: found, Undone: undone}, ""
 }

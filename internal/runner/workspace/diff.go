@@ -67,10 +67,10 @@ func (r *Repository) previewDiff(ctx context.Context, job wire.DiffJob) (diff wi
 	if err != nil {
 		return diff, err
 	}
-	diff.Trees = wire.Trees{From: preview.Target, To: preview.Tree, Target: preview.Target}
+	diff.Trees = wire.Trees{From: preview.Target, To: preview.Tree, Target: preview.Target, Head: preview.Head}
 	diff.IsHeadsTree = preview.IsHeadsTree(ctx)
 	if earlier := r.earlierTree(ctx, preview.Branch, job.Since); earlier != "" {
-		diff.Trees.From, diff.Since = earlier, job.Since
+		diff.Trees.From, diff.Trees.Since, diff.Since = earlier, job.Since, job.Since
 	}
 	for _, part := range job.Parts {
 		into := merge.Branch{Head: part, Target: preview.Head}
@@ -110,5 +110,5 @@ func (r *Repository) mergedTrees(ctx context.Context, merged *wire.Merge) wire.T
 	if from == "" {
 		return wire.Trees{}
 	}
-	return wire.Trees{From: from, To: merged.Commit, Target: from}
+	return wire.Trees{From: from, To: merged.Commit, Target: from, Head: merged.Head}
 }

@@ -59,7 +59,7 @@ func (r *Repository) FindMerge(ctx context.Context) *wire.Merge {
 // Preview works out the merge of head, which must be the branch's tip, with onto or else with the target's tip.
 func (r *Repository) Preview(ctx context.Context, runIDs []string, head, onto string) (merge.Preview, error) {
 	b, repo := r.branch.mergeOf(r.spec.Issue), r.mirror.mergingRepo()
-	b.RunIDs = runIDs
+	b.RunIDs, b.Name = runIDs, r.branch.name
 	if onto != "" {
 		b.Target = repo.Commit(ctx, onto)
 	}

@@ -17,7 +17,7 @@ func (q *Queries) AnswerLineComment(ctx context.Context, iD string, answer strin
 }
 
 const getLineComment = `-- name: GetLineComment :one
-SELECT id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer, link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id FROM line_comments WHERE issue_id = $1 AND number = $2
+SELECT id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer, link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id, comment_id FROM line_comments WHERE issue_id = $1 AND number = $2
 `
 
 func (q *Queries) GetLineComment(ctx context.Context, issueID string, number int64) (LineComment, error) {
@@ -43,6 +43,7 @@ func (q *Queries) GetLineComment(ctx context.Context, issueID string, number int
 		&i.ReplyDue,
 		&i.CreatedAt,
 		&i.BlobID,
+		&i.CommentID,
 	)
 	return i, err
 }
@@ -50,8 +51,8 @@ func (q *Queries) GetLineComment(ctx context.Context, issueID string, number int
 const insertLineComment = `-- name: InsertLineComment :exec
 INSERT INTO line_comments (
     id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer,
-    link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id
-) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
+    link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id, comment_id
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
 `
 
 type InsertLineCommentParams struct {
@@ -74,6 +75,7 @@ type InsertLineCommentParams struct {
 	ReplyDue      bool
 	CreatedAt     int64
 	BlobID        string
+	CommentID     string
 }
 
 func (q *Queries) InsertLineComment(ctx context.Context, arg InsertLineCommentParams) error {
@@ -97,6 +99,7 @@ func (q *Queries) InsertLineComment(ctx context.Context, arg InsertLineCommentPa
 		arg.ReplyDue,
 		arg.CreatedAt,
 		arg.BlobID,
+		arg.CommentID,
 	)
 	return err
 }
@@ -113,7 +116,7 @@ func (q *Queries) LastLineCommentNumber(ctx context.Context, issueID string) (in
 }
 
 const listDueReplies = `-- name: ListDueReplies :many
-SELECT id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer, link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id FROM line_comments WHERE issue_id = $1 AND link_id = $2 AND reply_due ORDER BY number
+SELECT id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer, link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id, comment_id FROM line_comments WHERE issue_id = $1 AND link_id = $2 AND reply_due ORDER BY number
 `
 
 func (q *Queries) ListDueReplies(ctx context.Context, issueID string, linkID string) ([]LineComment, error) {
@@ -145,6 +148,7 @@ func (q *Queries) ListDueReplies(ctx context.Context, issueID string, linkID str
 			&i.ReplyDue,
 			&i.CreatedAt,
 			&i.BlobID,
+			&i.CommentID,
 		); err != nil {
 			return nil, err
 		}
@@ -165,5 +169,14 @@ UPDATE line_comments SET reply_due = FALSE WHERE id = $1
 
 func (q *Queries) MarkReplied(ctx context.Context, id string) error {
 	_, err := q.db.ExecContext(ctx, markReplied, id)
+	return err
+}
+
+const setLineCommentsComment = `-- name: SetLineCommentsComment :exec
+UPDATE line_comments SET comment_id = $2 WHERE id = $1
+`
+
+func (q *Queries) SetLineCommentsComment(ctx context.Context, iD string, commentID string) error {
+	_, err := q.db.ExecContext(ctx, setLineCommentsComment, iD, commentID)
 	return err
 }

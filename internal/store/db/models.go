@@ -294,18 +294,19 @@ type DocumentRevision struct {
 }
 
 type DraftComment struct {
-	ID        string
-	IssueID   string
-	UserID    string
-	CommitID  string
-	BlobID    string
-	Path      string
-	Line      int64
-	StartLine int64
-	OldSide   bool
-	Quote     string
-	Body      string
-	CreatedAt int64
+	ID           string
+	IssueID      string
+	UserID       string
+	CommitID     string
+	BlobID       string
+	Path         string
+	Line         int64
+	StartLine    int64
+	OldSide      bool
+	Quote        string
+	Body         string
+	CreatedAt    int64
+	PlaceInWords string
 }
 
 type Forge struct {
@@ -371,6 +372,11 @@ type ForgeWrite struct {
 	Key       string
 	SentAt    int64
 	Result    string
+}
+
+type GatheredWork struct {
+	IssueID    string
+	HeadCommit string
 }
 
 type InstructionRevision struct {
@@ -506,6 +512,7 @@ type LineComment struct {
 	ReplyDue      bool
 	CreatedAt     int64
 	BlobID        string
+	CommentID     string
 }
 
 type MasterKeyMark struct {
@@ -521,6 +528,14 @@ type MergeAttempt struct {
 	RunningUntil int64
 	CheckFailed  bool
 	CheckOutput  string
+	TargetCommit string
+}
+
+type MergeConflict struct {
+	IssueID      string
+	HeadCommit   string
+	TargetCommit string
+	Paths        string
 }
 
 type Notice struct {

@@ -256,6 +256,18 @@ const listNotices = `-- name: ListNotices :many
 SELECT n.id, n.company_id, n.kind, n.subject_id, n.issue_id, n.approval_id, n.budget_id, n.title, n.detail, n.command, n.dismissed, n.created_at FROM notices n
 WHERE n.company_id = $1 AND n.id > $2 AND NOT n.dismissed AND (CAST($3 AS TEXT) = '' OR n.kind = $3)
   AND (CAST($4 AS TEXT) = '' OR n.issue_id = $4)
+  -- The finished work of a reopened issue is hidden while a follow-up is under way, or another notice says what the issue waits for.
+  AND NOT (n.kind = 'ready' AND EXISTS (SELECT 1 FROM issues o WHERE o.id = n.issue_id AND o.status <> 'done') AND (
+      EXISTS (SELECT 1 FROM runs f WHERE f.issue_id = n.issue_id AND f.status IN ('queued', 'running'))
+      OR EXISTS (
+          SELECT 1 FROM wakes k JOIN agents ka ON ka.id = k.agent_id
+          WHERE k.issue_id = n.issue_id AND ka.status = 'active' AND k.held_by IS NULL AND NOT k.held_by_allowance
+      )
+      OR EXISTS (
+          SELECT 1 FROM notices m WHERE m.issue_id = n.issue_id AND NOT m.dismissed
+            AND m.kind IN ('review', 'blocked', 'question', 'approval', 'undelivered_branch')
+      )
+  ))
   AND (CAST($5 AS TEXT) = '' OR (CAST($5 AS TEXT) = 'only') = (n.kind IN ('ready', 'review') AND EXISTS (
       SELECT 1 FROM issues w WHERE w.id = n.issue_id AND w.head_commit IS NOT NULL AND w.merged = ''
   )))

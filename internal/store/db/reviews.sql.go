@@ -16,12 +16,30 @@ func (q *Queries) DeleteDraftComment(ctx context.Context, id string) error {
 	return err
 }
 
+const deleteGatheredWork = `-- name: DeleteGatheredWork :exec
+DELETE FROM gathered_work WHERE issue_id = $1
+`
+
+func (q *Queries) DeleteGatheredWork(ctx context.Context, issueID string) error {
+	_, err := q.db.ExecContext(ctx, deleteGatheredWork, issueID)
+	return err
+}
+
 const deleteMergeAttempt = `-- name: DeleteMergeAttempt :exec
 DELETE FROM merge_attempts WHERE issue_id = $1 AND id = $2
 `
 
 func (q *Queries) DeleteMergeAttempt(ctx context.Context, issueID string, iD string) error {
 	_, err := q.db.ExecContext(ctx, deleteMergeAttempt, issueID, iD)
+	return err
+}
+
+const deleteMergeConflicts = `-- name: DeleteMergeConflicts :exec
+DELETE FROM merge_conflicts WHERE issue_id = $1
+`
+
+func (q *Queries) DeleteMergeConflicts(ctx context.Context, issueID string) error {
+	_, err := q.db.ExecContext(ctx, deleteMergeConflicts, issueID)
 	return err
 }
 
@@ -35,7 +53,7 @@ func (q *Queries) DeleteViewedFile(ctx context.Context, issueID string, userID s
 }
 
 const getDraftComment = `-- name: GetDraftComment :one
-SELECT id, issue_id, user_id, commit_id, blob_id, path, line, start_line, old_side, quote, body, created_at FROM draft_comments WHERE issue_id = $1 AND user_id = $2 AND id = $3
+SELECT id, issue_id, user_id, commit_id, blob_id, path, line, start_line, old_side, quote, body, created_at, place_in_words FROM draft_comments WHERE issue_id = $1 AND user_id = $2 AND id = $3
 `
 
 func (q *Queries) GetDraftComment(ctx context.Context, issueID string, userID string, iD string) (DraftComment, error) {
@@ -54,6 +72,7 @@ func (q *Queries) GetDraftComment(ctx context.Context, issueID string, userID st
 		&i.Quote,
 		&i.Body,
 		&i.CreatedAt,
+		&i.PlaceInWords,
 	)
 	return i, err
 }
@@ -70,7 +89,7 @@ func (q *Queries) GetLastReviewedCommit(ctx context.Context, issueID string, use
 }
 
 const getMergeAttempt = `-- name: GetMergeAttempt :one
-SELECT issue_id, id, head_commit, started_at, running_until, check_failed, check_output FROM merge_attempts WHERE issue_id = $1
+SELECT issue_id, id, head_commit, started_at, running_until, check_failed, check_output, target_commit FROM merge_attempts WHERE issue_id = $1
 `
 
 func (q *Queries) GetMergeAttempt(ctx context.Context, issueID string) (MergeAttempt, error) {
@@ -84,6 +103,23 @@ func (q *Queries) GetMergeAttempt(ctx context.Context, issueID string) (MergeAtt
 		&i.RunningUntil,
 		&i.CheckFailed,
 		&i.CheckOutput,
+		&i.TargetCommit,
+	)
+	return i, err
+}
+
+const getMergeConflicts = `-- name: GetMergeConflicts :one
+SELECT issue_id, head_commit, target_commit, paths FROM merge_conflicts WHERE issue_id = $1
+`
+
+func (q *Queries) GetMergeConflicts(ctx context.Context, issueID string) (MergeConflict, error) {
+	row := q.db.QueryRowContext(ctx, getMergeConflicts, issueID)
+	var i MergeConflict
+	err := row.Scan(
+		&i.IssueID,
+		&i.HeadCommit,
+		&i.TargetCommit,
+		&i.Paths,
 	)
 	return i, err
 }
@@ -114,6 +150,17 @@ func (q *Queries) HasLineComments(ctx context.Context, issueID string) (bool, er
 	return column_1, err
 }
 
+const hasReviewNotice = `-- name: HasReviewNotice :one
+SELECT EXISTS (SELECT 1 FROM notices WHERE subject_id = $1 AND kind = 'review')
+`
+
+func (q *Queries) HasReviewNotice(ctx context.Context, subjectID string) (bool, error) {
+	row := q.db.QueryRowContext(ctx, hasReviewNotice, subjectID)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const isReadyToMerge = `-- name: IsReadyToMerge :one
 SELECT EXISTS (
     SELECT 1 FROM issues i
@@ -123,7 +170,9 @@ SELECT EXISTS (
           SELECT 1 FROM issues p
           WHERE p.id = i.parent_id AND p.project_id = i.project_id AND p.assignee_agent_id IS NOT NULL AND (
               p.status IN ('todo', 'in_progress', 'in_review', 'blocked')
-              OR p.status = 'done' AND p.head_commit IS NOT NULL
+              OR p.status = 'done' AND p.merged <> ''
+              AND EXISTS (SELECT 1 FROM gathered_work g WHERE g.issue_id = i.id AND g.head_commit = i.head_commit)
+              OR p.status = 'done' AND p.head_commit IS NOT NULL AND p.merged = ''
               AND (SELECT MAX(r.id) FROM runs r WHERE r.issue_id = p.id AND r.work_mode = 'standard')
                 > (SELECT MAX(r.id) FROM runs r WHERE r.issue_id = i.id AND r.work_mode = 'standard')
           )
@@ -132,7 +181,7 @@ SELECT EXISTS (
 `
 
 // A replay's trial is not meant to be merged. A sub-issue's work is left to its parent's agent, unless it has a pull request of its
-// own, or the parent has finished with no change or without having seen that work.
+// own, or the parent has finished with no change or without having seen that work, or is merged and not known to have had it.
 func (q *Queries) IsReadyToMerge(ctx context.Context, id string) (bool, error) {
 	row := q.db.QueryRowContext(ctx, isReadyToMerge, id)
 	var exists bool
@@ -141,7 +190,7 @@ func (q *Queries) IsReadyToMerge(ctx context.Context, id string) (bool, error) {
 }
 
 const listDraftComments = `-- name: ListDraftComments :many
-SELECT id, issue_id, user_id, commit_id, blob_id, path, line, start_line, old_side, quote, body, created_at FROM draft_comments WHERE issue_id = $1 AND user_id = $2 ORDER BY id
+SELECT id, issue_id, user_id, commit_id, blob_id, path, line, start_line, old_side, quote, body, created_at, place_in_words FROM draft_comments WHERE issue_id = $1 AND user_id = $2 ORDER BY id
 `
 
 func (q *Queries) ListDraftComments(ctx context.Context, issueID string, userID string) ([]DraftComment, error) {
@@ -166,6 +215,7 @@ func (q *Queries) ListDraftComments(ctx context.Context, issueID string, userID 
 			&i.Quote,
 			&i.Body,
 			&i.CreatedAt,
+			&i.PlaceInWords,
 		); err != nil {
 			return nil, err
 		}
@@ -181,7 +231,7 @@ func (q *Queries) ListDraftComments(ctx context.Context, issueID string, userID 
 }
 
 const listLineComments = `-- name: ListLineComments :many
-SELECT id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer, link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id FROM line_comments WHERE issue_id = $1 ORDER BY number
+SELECT id, issue_id, number, author, commit_id, path, line, start_line, old_side, quote, body, answer, link_id, forge_id, forge_thread_id, url, reply_due, created_at, blob_id, comment_id FROM line_comments WHERE issue_id = $1 ORDER BY number
 `
 
 func (q *Queries) ListLineComments(ctx context.Context, issueID string) ([]LineComment, error) {
@@ -213,6 +263,7 @@ func (q *Queries) ListLineComments(ctx context.Context, issueID string) ([]LineC
 			&i.ReplyDue,
 			&i.CreatedAt,
 			&i.BlobID,
+			&i.CommentID,
 		); err != nil {
 			return nil, err
 		}
@@ -333,23 +384,25 @@ func (q *Queries) RenewMergeAttempt(ctx context.Context, issueID string, iD stri
 }
 
 const saveDraftComment = `-- name: SaveDraftComment :exec
-INSERT INTO draft_comments (id, issue_id, user_id, commit_id, blob_id, path, line, start_line, old_side, quote, body, created_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (id) DO UPDATE SET body = excluded.body
+INSERT INTO draft_comments (
+    id, issue_id, user_id, commit_id, blob_id, path, line, start_line, old_side, quote, body, created_at, place_in_words
+) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT (id) DO UPDATE SET body = excluded.body
 `
 
 type SaveDraftCommentParams struct {
-	ID        string
-	IssueID   string
-	UserID    string
-	CommitID  string
-	BlobID    string
-	Path      string
-	Line      int64
-	StartLine int64
-	OldSide   bool
-	Quote     string
-	Body      string
-	CreatedAt int64
+	ID           string
+	IssueID      string
+	UserID       string
+	CommitID     string
+	BlobID       string
+	Path         string
+	Line         int64
+	StartLine    int64
+	OldSide      bool
+	Quote        string
+	Body         string
+	CreatedAt    int64
+	PlaceInWords string
 }
 
 func (q *Queries) SaveDraftComment(ctx context.Context, arg SaveDraftCommentParams) error {
@@ -366,7 +419,17 @@ func (q *Queries) SaveDraftComment(ctx context.Context, arg SaveDraftCommentPara
 		arg.Quote,
 		arg.Body,
 		arg.CreatedAt,
+		arg.PlaceInWords,
 	)
+	return err
+}
+
+const saveGatheredWork = `-- name: SaveGatheredWork :exec
+INSERT INTO gathered_work (issue_id, head_commit) VALUES ($1, $2) ON CONFLICT (issue_id) DO UPDATE SET head_commit = excluded.head_commit
+`
+
+func (q *Queries) SaveGatheredWork(ctx context.Context, issueID string, headCommit string) error {
+	_, err := q.db.ExecContext(ctx, saveGatheredWork, issueID, headCommit)
 	return err
 }
 
@@ -381,11 +444,11 @@ func (q *Queries) SaveLastReview(ctx context.Context, issueID string, userID str
 }
 
 const saveMergeAttempt = `-- name: SaveMergeAttempt :exec
-INSERT INTO merge_attempts (issue_id, id, head_commit, started_at, running_until, check_failed, check_output)
-VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO merge_attempts (issue_id, id, head_commit, started_at, running_until, check_failed, check_output, target_commit)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 ON CONFLICT (issue_id) DO UPDATE SET
     id = excluded.id, head_commit = excluded.head_commit, started_at = excluded.started_at, running_until = excluded.running_until,
-    check_failed = excluded.check_failed, check_output = excluded.check_output
+    check_failed = excluded.check_failed, check_output = excluded.check_output, target_commit = excluded.target_commit
 `
 
 type SaveMergeAttemptParams struct {
@@ -396,6 +459,7 @@ type SaveMergeAttemptParams struct {
 	RunningUntil int64
 	CheckFailed  bool
 	CheckOutput  string
+	TargetCommit string
 }
 
 func (q *Queries) SaveMergeAttempt(ctx context.Context, arg SaveMergeAttemptParams) error {
@@ -407,6 +471,29 @@ func (q *Queries) SaveMergeAttempt(ctx context.Context, arg SaveMergeAttemptPara
 		arg.RunningUntil,
 		arg.CheckFailed,
 		arg.CheckOutput,
+		arg.TargetCommit,
+	)
+	return err
+}
+
+const saveMergeConflicts = `-- name: SaveMergeConflicts :exec
+INSERT INTO merge_conflicts (issue_id, head_commit, target_commit, paths) VALUES ($1, $2, $3, $4)
+ON CONFLICT (issue_id) DO UPDATE SET head_commit = excluded.head_commit, target_commit = excluded.target_commit, paths = excluded.paths
+`
+
+type SaveMergeConflictsParams struct {
+	IssueID      string
+	HeadCommit   string
+	TargetCommit string
+	Paths        string
+}
+
+func (q *Queries) SaveMergeConflicts(ctx context.Context, arg SaveMergeConflictsParams) error {
+	_, err := q.db.ExecContext(ctx, saveMergeConflicts,
+		arg.IssueID,
+		arg.HeadCommit,
+		arg.TargetCommit,
+		arg.Paths,
 	)
 	return err
 }

@@ -3,6 +3,8 @@
 
 -- The blob in which the comment's lines are counted. Empty for a comment from a forge.
 ALTER TABLE line_comments ADD COLUMN blob_id TEXT NOT NULL DEFAULT '';
+-- The issue's comment that took it to the agent. Empty for a comment from a forge.
+ALTER TABLE line_comments ADD COLUMN comment_id TEXT NOT NULL DEFAULT '';
 
 -- A line comment that its author has not sent yet.
 CREATE TABLE draft_comments (
@@ -17,7 +19,9 @@ CREATE TABLE draft_comments (
     old_side BOOLEAN NOT NULL,
     quote TEXT NOT NULL,
     body TEXT NOT NULL,
-    created_at BIGINT NOT NULL
+    created_at BIGINT NOT NULL,
+    -- Where the lines are in a commit, in the words of the agent's prompt.
+    place_in_words TEXT NOT NULL
 );
 CREATE INDEX draft_comments_by_issue ON draft_comments (issue_id, user_id);
 
@@ -47,7 +51,23 @@ CREATE TABLE merge_attempts (
     -- The server that waits for the merge keeps moving this, so a crash does not leave the merge under way for ever.
     running_until BIGINT NOT NULL,
     check_failed BOOLEAN NOT NULL,
-    check_output TEXT NOT NULL
+    check_output TEXT NOT NULL,
+    -- The target's tip with which the check has failed.
+    target_commit TEXT NOT NULL
+);
+
+-- The conflicts that a runner last found between an issue's branch and its target. paths is a JSON list.
+CREATE TABLE merge_conflicts (
+    issue_id TEXT PRIMARY KEY REFERENCES issues (id) ON DELETE CASCADE,
+    head_commit TEXT NOT NULL,
+    target_commit TEXT NOT NULL,
+    paths TEXT NOT NULL
+);
+
+-- The tip of a sub-issue that its parent's branch was last seen to contain.
+CREATE TABLE gathered_work (
+    issue_id TEXT PRIMARY KEY REFERENCES issues (id) ON DELETE CASCADE,
+    head_commit TEXT NOT NULL
 );
 
 -- Work that is finished already enters the inbox, by the rule of IsReadyToMerge. Each notice takes its issue's id.
@@ -65,7 +85,7 @@ WHERE i.status = 'done' AND i.head_commit IS NOT NULL AND i.merged = ''
       SELECT 1 FROM issues p
       WHERE p.id = i.parent_id AND p.project_id = i.project_id AND p.assignee_agent_id IS NOT NULL AND (
           p.status IN ('todo', 'in_progress', 'in_review', 'blocked')
-          OR p.status = 'done' AND p.head_commit IS NOT NULL
+          OR p.status = 'done' AND p.head_commit IS NOT NULL AND p.merged = ''
           AND (SELECT MAX(r.id) FROM runs r WHERE r.issue_id = p.id AND r.work_mode = 'standard')
             > (SELECT MAX(r.id) FROM runs r WHERE r.issue_id = i.id AND r.work_mode = 'standard')
       )

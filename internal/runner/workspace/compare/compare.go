@@ -134,7 +134,9 @@ func (c Comparison) Read(ctx context.Context, job wire.ReadJob) (result wire.Rea
 	case job.Lines != nil:
 		result.Diffs, err = c.lines(ctx, *job.Lines)
 	case job.Quote != nil:
-		result.Blob, result.Quote, err = c.quote(ctx, *job.Quote)
+		if result.Blob, result.Quote, err = c.quote(ctx, *job.Quote); err == nil {
+			result.Source = c.sourceOf(ctx, *job.Quote)
+		}
 	case job.Image != nil:
 		result.Image, err = c.image(ctx, *job.Image)
 	}

@@ -6,9 +6,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-
-	"github.com/belay/belay/internal/git"
-	"github.com/belay/belay/internal/wire"
 )
 
 // edit replaces some lines. at is how many lines of the old version come before it.
@@ -55,53 +52,12 @@ func follow(edits []edit, first, last int) (by int, kept bool) {
 	return by, true
 }
 
-// Places finds where each comment belongs now.
-func (c Comparison) Places(ctx context.Context, anchors []wire.Anchor) []wire.CommentPlace {
-	places, known := []wire.CommentPlace{}, map[[2]string][]edit{}
-	for _, a := range anchors {
-		place := wire.CommentPlace{CommentID: a.CommentID, File: -1, Old: a.Old, Outdated: true}
-		if f, found := c.find(a.Path); found {
-			place.File = f.Index
-			if a.Last == 0 {
-				place.Outdated = false
-			} else if by, kept := c.followAnchor(ctx, a, f, known); kept {
-				place.StartLine, place.Line, place.Outdated = a.First+by, a.Last+by, false
-			}
+// keptLines returns the numbers that the lines from first to last have after the edits, without those that are replaced.
+func keptLines(edits []edit, first, last int) (numbers []int) {
+	for line := first; line <= last; line++ {
+		if by, kept := follow(edits, line, line); kept {
+			numbers = append(numbers, line+by)
 		}
-		places = append(places, place)
 	}
-	return places
-}
-
-// followAnchor is follow for a comment's lines. known keeps the edits between pairs of blobs.
-func (c Comparison) followAnchor(ctx context.Context, a wire.Anchor, f file, known map[[2]string][]edit) (by int, kept bool) {
-	then := c.blobOf(ctx, a)
-	now, _ := f.side(a.Old)
-	if !git.IsID(then) || now == "" {
-		return 0, false
-	}
-	edits, found := known[[2]string{then, now}]
-	if !found {
-		var err error
-		if edits, err = c.edits(ctx, then, now); err != nil {
-			return 0, false // the repository no longer has what was commented on
-		}
-		known[[2]string{then, now}] = edits
-	}
-	return follow(edits, a.First, a.Last)
-}
-
-// blobOf returns the blob in which an anchor's lines are counted. A forge counts old lines from where the branch left its target.
-func (c Comparison) blobOf(ctx context.Context, a wire.Anchor) string {
-	if a.Blob != "" || !git.IsID(a.Commit) {
-		return a.Blob
-	}
-	commit := a.Commit
-	if a.Old {
-		commit = c.repo.MergeBase(ctx, c.trees.Target, commit)
-	}
-	if commit == "" {
-		return ""
-	}
-	return c.repo.Resolve(ctx, commit+":"+a.Path)
+	return numbers
 }

@@ -22,8 +22,9 @@ const (
 
 func (c Comparison) lines(ctx context.Context, want wire.LinesToRead) ([]wire.FileDiff, error) {
 	diffs := []wire.FileDiff{}
+	placing := c.newPlacer()
 	for _, f := range c.selected(want.FileRange) {
-		diff, err := c.fileDiff(ctx, f, want)
+		diff, err := c.fileDiff(ctx, f, want, placing.placesIn(ctx, f, want.Anchors))
 		if err != nil {
 			return nil, err
 		}
@@ -32,13 +33,12 @@ func (c Comparison) lines(ctx context.Context, want wire.LinesToRead) ([]wire.Fi
 	return diffs, nil
 }
 
-func (c Comparison) fileDiff(ctx context.Context, f file, want wire.LinesToRead) (wire.FileDiff, error) {
+func (c Comparison) fileDiff(ctx context.Context, f file, want wire.LinesToRead, places []wire.CommentPlace) (wire.FileDiff, error) {
 	old, now, err := c.read(ctx, f)
-	anchors := slices.DeleteFunc(slices.Clone(want.Anchors), func(a wire.Anchor) bool { return a.Path != f.Path && a.Path != f.OldPath })
 	diff := wire.FileDiff{
 		DiffFile: f.DiffFile, OldSize: old.size, Size: now.size, OldImage: old.imageType != "", Image: now.imageType != "",
 		Binary: old.binary || now.binary, TooLarge: max(old.size, now.size) > maxComparedBytes,
-		Lines: []wire.DiffLine{}, Places: c.Places(ctx, anchors),
+		Lines: []wire.DiffLine{}, Places: places,
 	}
 	if err != nil || diff.Binary || diff.TooLarge {
 		return diff, err

@@ -21,6 +21,8 @@ type Branch struct {
 	// Identifier and Title are the issue's, and RunIDs its runs.
 	Identifier, Title string
 	RunIDs            []string
+	// Name is the branch's own, for conflict markers.
+	Name string
 	// Base is where the branch started, and Head its tip.
 	Base, Head string
 	// TargetBranch is a name, and Target its tip.
@@ -42,10 +44,24 @@ func NewPreview(ctx context.Context, repo git.Repo, b Branch) (Preview, error) {
 	p := Preview{Branch: b, repo: repo}
 	var err error
 	p.Tree, p.Conflicts, err = mergeTrees(ctx, repo, b.Target, b.Head)
+	if len(p.Conflicts) > 0 {
+		// Git labels conflict markers with its arguments. Only a tree that cannot be merged is made from names, since they can move.
+		p.Tree, _, err = mergeTrees(ctx, repo, nameOf(ctx, repo, b.TargetBranch, b.Target), nameOf(ctx, repo, b.Name, b.Head))
+	}
 	if err != nil {
 		return p, fault.New(fault.Conflict, "cannot merge %s into %s: %w", b.Identifier, b.TargetBranch, err)
 	}
 	return p, nil
+}
+
+// nameOf returns the branch's name if the repository has it at the commit, and else the commit's short id.
+func nameOf(ctx context.Context, repo git.Repo, branch, commit string) string {
+	for _, name := range []string{branch, "origin/" + branch, git.Short(commit)} {
+		if name != "" && repo.Commit(ctx, name) == commit {
+			return name
+		}
+	}
+	return commit
 }
 
 // usageStatus is git's exit status for an unknown option.
