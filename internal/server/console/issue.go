@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/notice"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/ptr"
@@ -47,6 +48,8 @@ type entry struct {
 	comment *issue.Comment
 	asked   *issue.Interaction
 	run     *run.Run
+	// lineComments are set if the comment is a sent review.
+	lineComments []review.ReviewComment
 }
 
 func (v *visit) issue(id string) issue.Issue {
@@ -98,8 +101,14 @@ func (c *issueData) readEntries(v *visit) {
 		return len(comments) > 0 &&
 			(c.older != "" && e.at.Before(comments[len(comments)-1].CreatedAt) || v.query("cursor") != "" && e.at.After(comments[0].CreatedAt))
 	})
+	sentWith := map[string][]review.ReviewComment{}
+	if c.ProjectID != nil {
+		for _, line := range get(v, route.ListLineComments.At(c.ID)) {
+			sentWith[line.CommentID] = append(sentWith[line.CommentID], line)
+		}
+	}
 	for _, comment := range slices.Backward(comments) {
-		c.entries = append(c.entries, entry{at: comment.CreatedAt, comment: &comment})
+		c.entries = append(c.entries, entry{at: comment.CreatedAt, comment: &comment, lineComments: sentWith[comment.ID]})
 	}
 	slices.SortStableFunc(c.entries, func(a, b entry) int { return a.at.Compare(b.at) })
 }

@@ -34,6 +34,8 @@ type reviewData struct {
 	review.IssueReview
 	comments []review.ReviewComment
 	hasForge bool
+	// next is the address that leads to the next ready issue.
+	next string
 }
 
 func issueChangesPage(v *visit) screen { return v.reviewScreen(v.issue(v.PathValue("id"))) }
@@ -42,6 +44,10 @@ func (v *visit) reviewScreen(on issue.Issue) screen {
 	c := reviewData{
 		Issue: on, IssueReview: get(v, route.GetReview.At(on.ID)), comments: get(v, route.ListLineComments.At(on.ID)),
 		hasForge: len(list(v, route.ListForges.At(v.company.ID), 1)) > 0,
+	}
+	c.next = v.url("next?after=%s", on.Identifier)
+	for _, own := range list(v, v.inboxWhere(notice.Filter{Work: notice.OnlyWork, IssueID: on.ID}, true), 1) {
+		c.next = v.url("next?after=%s&notice=%s", on.Identifier, own.ID)
 	}
 	return screen{title: "Changes of " + on.Identifier + " " + on.Title, section: "issues", body: reviewView(v, c)}
 }
@@ -96,14 +102,15 @@ func (c reviewData) mendRequest() string {
 }
 
 // mergeQuestion is empty if a merge needs no second thought.
-func (c reviewData) mergeQuestion() string {
-	switch {
-	case c.checkFailed():
-		return "The check has failed. Merge all the same?"
-	case c.drafts() > 0:
-		return "You have not sent " + plural(c.drafts(), "line comment") + ". Merge all the same?"
+func (c reviewData) mergeQuestion(despiteCheck bool) string {
+	var doubts string
+	if despiteCheck {
+		doubts = "The check has failed. "
 	}
-	return ""
+	if c.drafts() > 0 {
+		doubts += "You have not sent " + plural(c.drafts(), "line comment") + ". "
+	}
+	return either(doubts == "", "", doubts+"Merge all the same?")
 }
 
 func discardQuestion(identifier string, hasPullRequest bool) string {
@@ -134,13 +141,15 @@ func (v *visit) inboxWhere(filter notice.Filter, brief bool) route.Request[route
 }
 
 // nextReady leads to the changes of the ready issue that follows the one in the parameter after, or to the inbox if there is none.
+// A decision takes that issue out of the inbox, so the parameter notice says where it stood.
 func (c *Console) nextReady(w http.ResponseWriter, r *http.Request, actor control.Actor) {
 	v := c.visit(r, actor)
 	v.enterCompany()
 	after := v.issue(v.query("after"))
 	ready := all(v, v.inboxWhere(notice.Filter{Work: notice.OnlyWork}, true))
-	if at := slices.IndexFunc(ready, func(n notice.Notice) bool { return n.SubjectID == after.ID }); at >= 0 {
-		ready = slices.Concat(ready[at+1:], ready[:at])
+	ready = slices.DeleteFunc(ready, func(n notice.Notice) bool { return n.SubjectID == after.ID })
+	if at := slices.IndexFunc(ready, func(n notice.Notice) bool { return n.ID > v.query("notice") }); at >= 0 {
+		ready = ready[at:]
 	}
 	address := v.url("?after=%s", after.Identifier)
 	if len(ready) > 0 {

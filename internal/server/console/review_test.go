@@ -122,6 +122,7 @@ func TestAReviewGoesByKeyboardFromTheInboxToAMergedCommit(t *testing.T) {
 	b.has(`.changed.folded[data-path="fetch/README.md"]`)
 	b.press("Add to the review")
 	b.sees("Finish the review (2)")
+	b.has(".ln:focus")
 	b.keys("e")
 	b.sees("Package fetch")
 	b.keys("u")
@@ -153,7 +154,14 @@ func TestAReviewGoesByKeyboardFromTheInboxToAMergedCommit(t *testing.T) {
 	// The commit on the screen is no longer the tip, so it cannot be merged.
 	b.sees("a newer commit")
 	b.press("Merge")
-	b.sees("review that commit")
+	b.sees("There is a newer commit. Show it first.")
+	b.misses("3 files +")
+	b.inspect("review-stale")
+	b.open("/c/ACME/issues/ACME-1")
+	b.sees("reviewed the changes", "Nearly there.", "fetch/retry.go:19", "stops at four seconds")
+	b.sees("See them in the changes", "Review and merge it")
+	b.misses("answer_line_comment")
+	b.inspect("issue-reviewed")
 	b.open("/c/ACME/issues/ACME-1/changes")
 	b.sees("response.Body.Close()", "Outdated", "lines 14–16", "stops at four seconds")
 	b.inspect("review")
@@ -175,7 +183,6 @@ func TestAReviewGoesByKeyboardFromTheInboxToAMergedCommit(t *testing.T) {
 func TestAReviewOnAPhoneMeetsAConflictAndAFailingMergedTree(t *testing.T) {
 	w := newWorkshop(t, "while test -e hang; do sleep 1; done; ! test -e breaks || test -e mended || { echo It broke.; false; }")
 	w.done("Back off between retries", backOff, "Done.")
-	w.repo.Commit("fetch/retry.go", strings.Replace(retryBefore, "< 3", "< 4", 1))
 	b := signedIn(t, w.Server, w.Caller)
 	onPhone := func(name string) {
 		b.inspect(name)
@@ -183,7 +190,11 @@ func TestAReviewOnAPhoneMeetsAConflictAndAFailingMergedTree(t *testing.T) {
 	}
 	onPhone("inbox-phone")
 	b.press("Review the changes")
-	b.sees("This conflicts with main in fetch/retry.go")
+	b.sees("time.Second << attempt")
+	w.repo.Commit("fetch/retry.go", strings.Replace(retryBefore, "< 3", "< 4", 1))
+	b.press("Merge")
+	b.sees("This conflicts with main in fetch/retry.go", "<<<<<<< main", ">>>>>>> belay/ACME-1")
+	b.misses("belay do")
 	b.misses("Squash")
 	onPhone("review-conflict")
 	b.press("Have the agent resolve it")
@@ -197,6 +208,8 @@ func TestAReviewOnAPhoneMeetsAConflictAndAFailingMergedTree(t *testing.T) {
 	b.sees("has moved on")
 	b.press("Merge")
 	b.sees("The check fails on the merged tree", "It broke.")
+	b.settled()
+	b.misses("--no-check")
 	onPhone("review-check-failed")
 
 	b.tap(`[data-path="fetch/README.md"] [data-n="3"]`)

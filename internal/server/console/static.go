@@ -20,7 +20,7 @@ var bundles = map[string][]string{
 		"console.js", "values.js", "submit.js", "refusals.js", "drafts.js", "reconcile.js", "live.js", "keys.js", "board.js", "annotate.js",
 	},
 	"console.css": {"console.css", "feedback.css", "board.css"},
-	"review.js":   {"review.js", "review-files.js", "review-comments.js", "review-keys.js"},
+	"review.js":   {"review.js", "review-files.js", "review-comments.js", "review-editor.js", "review-decisions.js", "review-keys.js"},
 }
 
 func staticContent(name string) (content []byte, err error) {

@@ -1,4 +1,4 @@
-// Line comments: choosing lines, writing a draft, and showing each thread at its place.
+// Line comments: showing each thread at its place, and keeping what is typed in a draft's box.
 
 // places maps a comment's id to {file, side, first, last, outdated}. A side is o for the old version, or n for the new.
 let places = new Map();
@@ -44,24 +44,77 @@ function markLines(file, {side, first, last}, className) {
 	}
 }
 
-// drawThreads copies each comment from the page's live list into the diff.
+const parked = document.getElementById("parked");
+const editFormOf = thread => thread?.querySelector("form:has(textarea)");
+const isBeingEdited = thread => Boolean(editFormOf(thread)) && controlsOf(editFormOf(thread)).some(isEdited);
+const editedDrafts = () => [...review.querySelectorAll(".thread")].filter(isBeingEdited).map(editFormOf);
+
+// parkThreads sets aside the threads that are being edited, before their part of the diff is replaced. drawThreads brings them back.
+const parkThreads = within => parked.append(...[...within.querySelectorAll(".thread")].filter(isBeingEdited));
+
+function closeEditForm(form) {
+	form.reset();
+	clearMessages(form);
+	form.closest("details").open = false;
+}
+
+// saveEditedDraft saves the text in a draft's box, for a review that is about to be sent.
+async function saveEditedDraft(form) {
+	await send(form.getAttribute("action"), bodyOf(form), form.dataset.version);
+	forgetDrafts(form);
+	closeEditForm(form);
+}
+
+// moveEdit takes what is typed in one copy of a thread to another. If the draft has changed meanwhile, the form shows the conflict.
+function moveEdit(from, to) {
+	const edited = editFormOf(from), fresh = editFormOf(to), hadFocus = edited.contains(document.activeElement);
+	if (!fresh) return rescueTexts(edited);
+	if (edited.dataset.version === fresh.dataset.version) {
+		const standIn = edited.cloneNode(true);
+		edited.replaceWith(standIn);
+		closeEditForm(standIn);
+		fresh.replaceWith(edited);
+		unfold(edited);
+	} else {
+		applyEdits(fresh, editsOf(edited));
+	}
+	if (hadFocus) editFormOf(to).elements.body.focus();
+}
+
+// drawThread puts a fresh copy of a comment at its place, if that is on the page, in place of the old copy.
+function drawThread(source, place, old) {
+	const copy = source.cloneNode(true);
+	copy.removeAttribute("id");
+	copy.classList.toggle("is-outdated", place.outdated);
+	copy.classList.toggle("is-stray", place.file < 0);
+	copy.classList.toggle("is-at-lines", place.last > 0);
+	if (place.last) copy.querySelector(".place").textContent = linesInWords(place);
+	if (editFormOf(copy)) closeEditForm(editFormOf(copy));
+	if (area.contains(old)) old.after(copy);
+	else if (!put(copy, place)) return;
+	if (place.last) markLines(files[place.file], place, "commented");
+	if (isBeingEdited(old)) {
+		moveEdit(old, copy);
+	} else if (!old && isBeingEdited(source) && !source.contains(document.activeElement)) {
+		// After a reload, the text is first restored into the list.
+		moveEdit(source, copy);
+		source.parentElement.open = [...source.parentElement.children].some(isBeingEdited);
+	}
+	old?.remove();
+}
+
+// drawThreads copies each comment from the page's live list into the diff. A copy whose form is being sent waits for the answer.
 function drawThreads() {
 	if (!shown) return;
-	const copies = new Map([...area.querySelectorAll(".thread")].map(copy => [copy.dataset.comment, copy]));
+	const copies = new Map([...review.querySelectorAll("[data-keep] .thread")].map(copy => [copy.dataset.comment, copy]));
 	for (const source of review.querySelectorAll("#threads > .thread")) {
 		const id = source.dataset.comment, place = places.get(id), old = copies.get(id);
 		copies.delete(id);
 		if (!place) askForPlace(source);
-		if (!place || old?.dataset.state === source.dataset.state) continue;
-		const copy = source.cloneNode(true);
-		copy.removeAttribute("id");
-		copy.classList.toggle("is-outdated", place.outdated);
-		copy.classList.toggle("is-stray", place.file < 0);
-		if (place.last) copy.querySelector(".place").textContent = linesInWords(place);
-		if (old) old.replaceWith(copy);
-		else if (put(copy, place) && place.last) markLines(files[place.file], place, "commented");
+		else if (!area.contains(old) || old.dataset.state !== source.dataset.state && !editFormOf(old)?.ariaBusy) drawThread(source, place, old);
 	}
 	for (const [id, gone] of copies) {
+		if (isBeingEdited(gone) && !gone.querySelector("form[aria-busy]")) rescueTexts(editFormOf(gone));
 		const file = gone.closest(".changed");
 		gone.remove();
 		places.delete(id);
@@ -69,6 +122,8 @@ function drawThreads() {
 		for (const place of places.values()) if (place.file === file?.index) markLines(file, place, "commented");
 	}
 }
+
+review.addEventListener("settled", drawThreads, true);
 
 const linesInWords = ({side, first, last}) => (side === "o" ? "old " : "") + (first === last ? `line ${last}` : `lines ${first}–${last}`);
 
@@ -90,127 +145,3 @@ async function goToThread(id) {
 }
 
 review.addEventListener("click", ({target}) => target.matches("[data-go]") && goToThread(target.closest(".thread").dataset.comment));
-
-// Text that is not yet a draft is kept in the tab. If its file has changed, it is shown apart, since its lines may have moved.
-const editorPrefix = file => `comment ${review.dataset.pieces} ${file.dataset.path}\n`;
-
-function restoreEditors(file) {
-	for (const key of Object.keys(sessionStorage).filter(key => key.startsWith(editorPrefix(file)))) {
-		const {place, text, version} = JSON.parse(sessionStorage[key]);
-		if (version === file.dataset.version) {
-			openEditor(file, place, text);
-		} else {
-			sessionStorage.removeItem(key);
-			setRescued([...rescuedTexts(), text]);
-		}
-	}
-}
-
-function markChosen(file) {
-	file.querySelectorAll(".chosen").forEach(line => line.classList.remove("chosen"));
-	for (const editor of file.querySelectorAll(".editor")) markLines(file, editor.place, "chosen");
-}
-
-// openEditor opens the form for a new comment, or returns the one that is open on the same last line.
-function openEditor(file, {side, first, last}, text = "") {
-	if (!review.dataset.drafts) return;
-	const key = `${editorPrefix(file)}${side}${last}`, open = [...file.querySelectorAll(".editor")].find(editor => editor.key === key);
-	if (open) return open;
-	const form = fromTemplate("comment-editor").firstElementChild, {startLine, body} = form.elements;
-	const place = form.place = {file: file.index, side, first, last, outdated: false};
-	form.key = key;
-	Object.assign(startLine, {value: first, max: last, disabled: !last});
-	startLine.parentElement.hidden = !last;
-	startLine.nextElementSibling.textContent = `to ${last}` + (side === "o" ? ", in the old version" : "");
-	body.value = text;
-	form.oninput = () => {
-		if (last && startLine.validity.valid) place.first = startLine.valueAsNumber;
-		markChosen(file);
-		if (body.value) sessionStorage[key] = JSON.stringify({place, text: body.value, version: file.dataset.version});
-		else sessionStorage.removeItem(key);
-	};
-	form.dismiss = () => {
-		sessionStorage.removeItem(key);
-		form.remove();
-		markChosen(file);
-		if (last) focusLine(lineAt(file, side, last));
-		else file.querySelector(".name").focus();
-	};
-	form.querySelector("[data-cancel]").onclick = form.dismiss;
-	form.onsubmit = event => {
-		event.preventDefault();
-		saveDraft(form, file);
-	};
-	if (!put(form, place)) return;
-	markChosen(file);
-	return form;
-}
-
-async function saveDraft(form, file) {
-	if (form.ariaBusy) return;
-	const {place} = form;
-	form.ariaBusy = "true";
-	try {
-		const draft = await send(review.dataset.drafts, JSON.stringify({
-			diff: shown.id, path: file.dataset.path, startLine: place.first, line: place.last, old: place.side === "o", body: form.elements.body.value,
-		}));
-		if (file.isConnected) places.set(draft.id, place);
-		await refresh();
-		form.dismiss();
-		drawThreads();
-	} catch (error) {
-		form.querySelector("output").textContent = sentence(error);
-	}
-	form.ariaBusy = null;
-}
-
-// numberOf returns a line's number on a side, or 0 if it has none there.
-const numberOf = (line, side) => Number(line?.querySelector(`i[data-${side}]`)?.dataset[side] ?? 0);
-
-// rangeOf returns the place from one line to another. A range is on one side, so without a common one it has the new lines between them.
-function rangeOf(from, to) {
-	if (from?.closest(".changed") !== to.closest(".changed")) from = to;
-	const side = ["n", "o"].find(side => numberOf(from, side) && numberOf(to, side)) ?? "n";
-	const lines = [...to.closest(".changed").querySelectorAll(".ln")], ends = [lines.indexOf(from), lines.indexOf(to)].sort((a, b) => a - b);
-	const numbers = lines.slice(ends[0], ends[1] + 1).map(line => numberOf(line, side)).filter(Boolean);
-	return numbers.length ? {side, first: numbers[0], last: numbers.at(-1)} : null;
-}
-
-function previewRange(from, to) {
-	const file = to.closest(".changed"), range = rangeOf(from, to);
-	markChosen(file);
-	if (range && from !== to) markLines(file, range, "chosen");
-}
-
-function commentOn(from, to) {
-	const file = to.closest(".changed"), range = rangeOf(from, to);
-	for (const editor of file.querySelectorAll(".editor")) if (!editor.elements.body.value) editor.remove();
-	if (range) openEditor(file, range)?.elements.body.focus();
-}
-
-// A range is chosen by dragging over the numbers, or with Shift. By touch, the editor's field sets its start.
-let rangeStart = null, dragging = false;
-const lineOfNumber = target => target.closest?.(".ln > i")?.parentElement;
-
-area.addEventListener("mousedown", event => {
-	const line = lineOfNumber(event.target);
-	if (!line || event.button || !review.dataset.drafts) return;
-	event.preventDefault();
-	if (!event.shiftKey || !rangeStart?.isConnected) rangeStart = line;
-	dragging = line;
-});
-area.addEventListener("mouseover", ({target}) => {
-	const line = dragging && target.closest(".ln");
-	if (line && line.closest(".changed") === rangeStart.closest(".changed")) previewRange(rangeStart, dragging = line);
-});
-addEventListener("mouseup", () => {
-	if (dragging) commentOn(rangeStart, dragging);
-	dragging = false;
-});
-area.addEventListener("click", async ({target}) => {
-	if (!target.matches(".on-file")) return;
-	const file = target.closest(".changed");
-	fold(file, false);
-	if (!bodyOfFile(file)) await readFiles([file]);
-	openEditor(file, {side: "n", first: 0, last: 0})?.elements.body.focus();
-});

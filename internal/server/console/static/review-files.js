@@ -155,6 +155,7 @@ async function readFiles(batch) {
 		batch.map(file => element("div", {className: "body"}, failure(error, () => readFiles([file])))));
 	batch.forEach((file, i) => {
 		if (!file.isConnected) return;
+		parkThreads(file);
 		file.querySelectorAll(":scope > .body, :scope > header > .lines").forEach(old => old.remove());
 		file.append(bodies[i]);
 		const counts = bodies[i].querySelector(".lines");
@@ -164,8 +165,12 @@ async function readFiles(batch) {
 	});
 }
 
+// Each file keeps its height until it is read again, so that the one on the screen stays there.
 function reloadFiles() {
-	for (const file of files.filter(bodyOfFile)) {
+	const loaded = files.filter(bodyOfFile), heights = loaded.map(file => file.offsetHeight);
+	for (const [i, file] of loaded.entries()) {
+		if (!isFolded(file)) file.style.setProperty("--height", `${heights[i]}px`);
+		parkThreads(file);
 		bodyOfFile(file).remove();
 		fold(file, isFolded(file));
 	}

@@ -1,5 +1,5 @@
-// The Changes page: opening the diff, and tying the page's buttons to its commit. It is a module, which console.js imports.
-// static.go joins this file with review-files.js, review-comments.js and review-keys.js.
+// The Changes page: opening the diff, and following the page's live part. It is a module, which console.js imports.
+// static.go joins this file with the other review-*.js.
 
 const review = document.getElementById("review"), area = document.getElementById("diff");
 const narrow = matchMedia("(max-width: 1020px)");
@@ -18,7 +18,7 @@ const element = (tag, properties = {}, ...children) => {
 	return made;
 };
 const fromTemplate = id => document.getElementById(id).content.cloneNode(true);
-const sentence = error => error.message.charAt(0).toUpperCase() + error.message.slice(1);
+const sentence = error => asSentence(error.message);
 
 // piece fetches a piece of the diff, and returns its elements.
 async function piece(name, query) {
@@ -45,6 +45,8 @@ async function openDiff() {
 	loadedFor = branchState();
 	shown = null;
 	showToggles();
+	parkThreads(area);
+	sayRefusal("");
 	if (!review.dataset.head) return area.replaceChildren();
 	area.replaceChildren(element("p", {className: "muted", role: "status", textContent: "Reading the changes…"}));
 	try {
@@ -54,6 +56,7 @@ async function openDiff() {
 		shown = {id: diff.dataset.id, head: diff.dataset.head, count: Number(diff.dataset.count), element: diff};
 		startComments();
 		startFiles();
+		keepStrayEditors();
 	} catch (error) {
 		if (own === openings) area.replaceChildren(failure(error, openDiff));
 	}
@@ -107,18 +110,12 @@ narrow.addEventListener("change", () => {
 	if (localStorage.split) reloadFiles();
 });
 
-// This runs before console.js reads the form.
-review.addEventListener("submit", ({target: form, submitter}) => {
-	const head = shown?.head || review.dataset.head;
-	if (form.elements.head) form.elements.head.value = head;
-	if (submitter?.hasAttribute("data-head-in-address")) submitter.setAttribute("formaction", `${form.getAttribute("action")}?head=${head}`);
-}, true);
-
 review.addEventListener("toggle", ({target}) => target.id === "send-review" && target.open && target.querySelector("textarea").focus(), true);
 
 // The page's live part has changed.
 new MutationObserver(changes => {
-	if (changes.every(change => area.contains(change.target) || change.attributeName === "aria-pressed" && change.target.ariaPressed)) return;
+	const isOwn = ({target, attributeName}) => target.closest("[data-keep]") || attributeName === "aria-pressed" && target.ariaPressed;
+	if (changes.every(isOwn)) return;
 	showToggles();
 	followBranch();
 	drawThreads();

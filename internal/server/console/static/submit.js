@@ -102,7 +102,9 @@ document.addEventListener("submit", async event => {
 	try {
 		await (form.getAttribute("id") === "sign-in" ? signIn(form) : carryOut(form, event.submitter));
 	} catch (error) {
-		if (error.status !== 409 || !await reconcile(form, error)) showRefusal(form, error);
+		// A page's own script may set onrefusal, to show a refusal in its own way.
+		if (form.onrefusal) await form.onrefusal(error);
+		else if (error.status !== 409 || !await reconcile(form, error)) showRefusal(form, error);
 	}
 	if ("leaving" in form.dataset) return;
 	form.ariaBusy = null;
