@@ -34,21 +34,11 @@ type child struct {
 	// A send on suspect triggers an immediate health check.
 	suspect chan struct{}
 	work    sync.WaitGroup
-
-	mu      sync.Mutex
-	pending map[int64]*pending
-}
-
-// pending is a request that awaits its reply.
-type pending struct {
-	isCall bool
-	reply  chan message
-	// notes is nil if the caller does not want notifications.
-	notes chan message
+	replies replies
 }
 
 func openChild(ctx context.Context, s *session, route connector.Route) (service, error) {
-	c := &child{session: s, input: newFeed(s.ctx), suspect: make(chan struct{}, 1), pending: map[int64]*pending{}}
+	c := &child{session: s, input: newFeed(s.ctx), suspect: make(chan struct{}, 1)}
 	c.exchange = c.roundTrip
 	process, err := route.Program.Launch(s.ctx, connector.Launch{
 		ConnectionID: route.ConnectionID, Owner: route.Owner, Since: route.Since, Settings: route.Settings,
@@ -92,41 +82,18 @@ func (c *child) roundTrip(ctx context.Context, _ map[string]string, r request) (
 	if r.ID == 0 {
 		return message{}, c.input.send(ctx, r.encode())
 	}
-	p := &pending{isCall: r.Method == methodCall, reply: make(chan message, 1)}
-	if r.notify != nil {
-		p.notes = make(chan message, maxWaitingNotes)
-	}
-	c.mu.Lock()
-	c.pending[r.ID] = p
-	c.mu.Unlock()
-	defer func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.pending, r.ID)
-	}()
+	p := c.replies.expect(r)
+	defer c.replies.forget(r)
 	if err := c.input.send(ctx, r.encode()); err != nil {
 		return message{}, notSent(c.annotateTimeout(r, err))
 	}
-	for {
-		select {
-		case note := <-p.notes:
-			r.notify(note.Method, note.Params)
-		case reply := <-p.reply:
-			for range len(p.notes) {
-				note := <-p.notes
-				r.notify(note.Method, note.Params)
-			}
-			return reply, nil
-		case <-ctx.Done():
-			if len(p.reply) > 0 {
-				continue // a child may answer and then exit
-			}
-			if r.Method != "initialize" {
-				c.input.offer(request{Method: noteCancelled, Params: params{RequestID: r.ID}}.encode())
-			}
-			return message{}, c.annotateTimeout(r, interruption(ctx))
-		}
+	if reply, answered := p.await(ctx, r); answered {
+		return reply, nil
 	}
+	if r.Method != "initialize" {
+		c.input.offer(request{Method: noteCancelled, Params: params{RequestID: r.ID}}.encode())
+	}
+	return message{}, c.annotateTimeout(r, interruption(ctx))
 }
 
 // annotateTimeout adds the end of the child's stderr to a timeout error, and triggers a health check. Other errors pass unchanged.
@@ -147,57 +114,19 @@ func (c *child) handle(line []byte) error {
 	for _, m := range decodeMessages(line) {
 		switch {
 		case m.isReply():
-			awaited = c.deliver(m) || awaited
+			awaited = c.replies.deliver(m) || awaited
 		case m.isRequest():
 			c.input.offer(m.answer())
 		case m.Method == noteNewTools:
 			c.session.changes.Add(1)
 		case len(m.Params) <= maxNoteBytes:
-			c.relay(m)
+			c.replies.relay(m)
 		}
 	}
 	if !awaited && c.stray.Add(int64(len(line))+strayLineBytes) > maxStrayBytes {
 		return fault.New(fault.ConnectionProtocol, "the connector was stopped for flooding its stdout")
 	}
 	return nil
-}
-
-func (c *child) deliver(reply message) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	id := number(reply.ID)
-	p := c.pending[id]
-	if p != nil {
-		delete(c.pending, id)
-		p.reply <- reply
-	}
-	return p != nil
-}
-
-func (c *child) relay(note message) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var to *pending
-	switch note.Method {
-	case noteProgress:
-		to = c.pending[progressOf(note)]
-	case noteLog:
-		// A log message does not say which call it belongs to. Pass it on only if one call is pending, so that it cannot
-		// reach another run.
-		for _, p := range c.pending {
-			if p.isCall && to != nil {
-				return
-			} else if p.isCall {
-				to = p
-			}
-		}
-	}
-	if to != nil {
-		select {
-		case to.notes <- note:
-		default:
-		}
-	}
 }
 
 // watchHealth pings the child when it is idle, and after a timeout. A busy child is not pinged, since it may handle one
@@ -213,10 +142,7 @@ func (c *child) watchHealth() {
 		case <-c.suspect:
 		case <-ticker.C:
 			c.stray.Store(0)
-			c.mu.Lock()
-			busy := len(c.pending) > 0
-			c.mu.Unlock()
-			if busy {
+			if c.replies.busy() {
 				continue
 			}
 		}

@@ -12,6 +12,8 @@ import (
 type eventReader struct {
 	// handle gets each event's data, and returns true to stop reading.
 	handle func(data []byte) (enough bool)
+	// name is the type of the event that is being handled, if it has one.
+	name   string
 	lastID string
 	retry  time.Duration
 }
@@ -28,6 +30,7 @@ func (e *eventReader) read(stream io.Reader) error {
 			if e.handle(whole) {
 				return errEnough
 			}
+			e.name = ""
 		}
 		field, value, _ := bytes.Cut(line, []byte(":"))
 		value = bytes.TrimPrefix(value, []byte(" "))
@@ -37,6 +40,8 @@ func (e *eventReader) read(stream io.Reader) error {
 				return errHugeMessage
 			}
 			data = append(append(data, value...), '\n')
+		case "event":
+			e.name = string(value)
 		case "id":
 			id = string(value)
 		case "retry":

@@ -131,6 +131,8 @@ func serveStdio(mode string) {
 			for piece := strings.Repeat("x", 64<<10); ; {
 				fmt.Print(piece)
 			}
+		case "tools/call denied":
+			reply(m.ID, `{"isError":true,"content":[{"type":"text","text":"EACCES: permission denied, open '/x/memory.json'"}]}`)
 		case "tools/call unknown":
 			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32602,"message":"no such tool"}}`+"\n", m.ID)
 		}

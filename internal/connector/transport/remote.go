@@ -37,6 +37,8 @@ type remote struct {
 	endpoint  *url.URL
 	sessionID string
 	opened    bool
+	// maybeSSE is set if the handshake was answered as a server of the older HTTP with SSE would answer it.
+	maybeSSE bool
 
 	// credential is the most recently used set of headers. Background requests, such as the event stream, use it.
 	credential atomic.Pointer[map[string]string]
@@ -54,7 +56,15 @@ func openRemote(ctx context.Context, s *session, route connector.Route) (service
 	r.exchange = r.roundTrip
 	// Older servers refuse server/discover with all sorts of HTTP errors, so fall back to initialize on nearly any.
 	if err = r.discover(ctx, route); err != nil && ctx.Err() == nil && !fault.Is(err, fault.CredentialRejected) {
+		r.maybeSSE = false
 		err = r.initialize(ctx, route)
+	}
+	if err != nil && r.maybeSSE && r.sessionID == "" {
+		older, olderErr := openSSE(ctx, s, route, endpoint)
+		if errors.Is(olderErr, errNoEndpoint) {
+			return older, err
+		}
+		return older, olderErr
 	}
 	if err != nil {
 		return r, err
@@ -166,6 +176,9 @@ func (r *remote) roundTrip(ctx context.Context, credential map[string]string, q 
 func (r *remote) refusal(response *http.Response, q request) (message, error) {
 	start, _ := io.ReadAll(io.LimitReader(response.Body, maxNoteBytes)) // the body only adds detail
 	status := response.StatusCode
+	if !r.opened {
+		r.maybeSSE = slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, status)
+	}
 	// MCP specifies status 404 for a session that no longer exists, but many servers answer 400.
 	lost := r.sessionID != "" && (status == http.StatusNotFound || status == http.StatusBadRequest && namesSession.Match(start))
 	if lost {
@@ -199,10 +212,15 @@ var (
 // Last-Event-ID, which does not repeat the request.
 func (r *remote) await(ctx context.Context, credential map[string]string, q request, stream io.Reader) (message, error) {
 	var reply *message
-	events := eventReader{retry: time.Second, handle: func(data []byte) bool {
+	events := eventReader{retry: time.Second}
+	events.handle = func(data []byte) bool {
+		if !r.opened && events.name == endpointEvent {
+			r.maybeSSE, events.lastID = true, ""
+			return true
+		}
 		reply = r.take(data, credential, q)
 		return reply != nil
-	}}
+	}
 	err := events.read(stream)
 	for resumes := 0; reply == nil && events.lastID != "" && r.revision != statelessRevision && resumes < maxResumes; resumes++ {
 		if errors.Is(err, errHugeMessage) || !pause(ctx, events.retry) {
