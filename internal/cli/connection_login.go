@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -103,6 +104,9 @@ func (s *session) signInByOAuth(ctx context.Context, c connection.Connection, ow
 	show := s.app.out
 	if s.app.json {
 		show = s.app.err
+	}
+	if page, err := url.Parse(began.AuthorizationURL); err == nil && c.OAuth.ClientID != "" {
+		s.app.err.styled(dim, "The client must accept the redirect address %s", page.Query().Get("redirect_uri"))
 	}
 	show.line("Open this page to sign in:\n%s", began.AuthorizationURL)
 	for time.Now().Before(began.ExpiresAt) {

@@ -17,6 +17,7 @@ const (
 	MasterKeyFile     = "master.key"
 	IDFile            = "home.id"
 	RunnerIDFile      = "runner.id"
+	PortFile          = "server.port"
 	LogFile           = "server.log"
 	BlobsDir          = "blobs"
 	ConnectorsDir     = "connectors"

@@ -103,8 +103,31 @@ func secondServer(h home.Home) error {
 	return fault.New(fault.Conflict, "another server is starting or stopping on %s; try again in a moment, or set another BELAY_HOME", h)
 }
 
+// bind binds the configured address. A background server may take any port, and takes the one that it had first whenever that is
+// free, since an OAuth client is registered with its redirect address.
+func (s *Server) bind() (net.Listener, error) {
+	host, port, _ := net.SplitHostPort(s.config.Addr) // Listen reports a malformed address
+	if !s.config.Background || port != "0" {
+		return net.Listen("tcp", s.config.Addr)
+	}
+	if first, err := s.config.Home.Read(home.PortFile); err == nil {
+		if listener, err := net.Listen("tcp", net.JoinHostPort(host, first)); err == nil {
+			return listener, nil
+		}
+	}
+	listener, err := net.Listen("tcp", s.config.Addr)
+	if err != nil {
+		return nil, err
+	}
+	_, port, _ = net.SplitHostPort(listener.Addr().String())
+	if _, err := s.config.Home.ReadOrCreate(home.PortFile, func() string { return port }); err != nil {
+		s.config.Log.Warn("the port was not recorded, so the next server takes another", "error", err)
+	}
+	return listener, nil
+}
+
 func (s *Server) listen() (err error) {
-	s.listener, err = net.Listen("tcp", s.config.Addr)
+	s.listener, err = s.bind()
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fault.New(fault.Conflict, "%s is in use by another program; choose another port with --addr", s.config.Addr)
 	}

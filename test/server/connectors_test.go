@@ -152,3 +152,24 @@ func TestARollbackKeepsToSignaturesAndAnotherCredentialPolicyDropsTheState(t *te
 		}
 	}, withoutLocalRunner)
 }
+
+func TestLoggingInAgainKeepsTheStateOnlyForTheSameKey(t *testing.T) {
+	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
+		acme := s.Company("Acme")
+		id := s.Post(acme.Path+"/connectors", M{"source": scriptConnector(t, "1.0.0", "")}).Created().ID()
+		connection := s.Post(acme.Path+"/connections", M{
+			"name": "v", "transport": "cli", "connectorId": id, "credentialPolicy": "per_user", "credentialFields": []string{"TOKEN"},
+		}).Created().ID()
+		login := func(token string) string {
+			return s.Put("/api/connections/"+connection+"/credentials", M{"values": M{"TOKEN": token}}).OK().Text("ownerId")
+		}
+		cache := filepath.Join(s.Config.Home.Path(home.ConnectorsDir), id, "state", connection, "owners", login("invented-first"), "cache")
+		servertest.WriteFile(t, cache, "cached")
+		for _, token := range []string{"invented-first", "invented-second"} {
+			login(token)
+			if _, err := os.Stat(cache); (err == nil) != (token == "invented-first") {
+				t.Errorf("after a login with %s: %v", token, err)
+			}
+		}
+	}, withoutLocalRunner)
+}

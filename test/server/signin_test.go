@@ -42,3 +42,15 @@ func TestAnOAuthSignInWorksOnceAndItsTokenIsRenewedOnceAndNeverShown(t *testing.
 		p.CallWithID("refused", "shop__buy", nil).OK().Has(M{"ok": true})
 	})
 }
+
+func TestANewConnectionSignsInByOAuthOnlyIfItWasGivenNoOtherWay(t *testing.T) {
+	eachFixture(t, func(t *testing.T, c fixture) {
+		shop := c.service()
+		front := httptest.NewServer(oauthtest.New(t).Protect(shop.Config.Handler))
+		t.Cleanup(func() { hangUp(front) })
+		plain, _ := c.connect("plain", shop, M{"url": front.URL})
+		c.Post(plain+"/oauth", nil).OK()
+		keyed, _ := c.connect("keyed", shop, M{"url": front.URL, "credentialFields": []string{"Authorization"}})
+		c.Post(keyed+"/oauth", nil).Refused(409, "conflict")
+	})
+}

@@ -16,6 +16,8 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
+const offlineAccess = "offline_access"
+
 // server is an authorization server's metadata, with the resource that tokens are requested for.
 type server struct {
 	oauthex.AuthServerMeta
@@ -62,6 +64,10 @@ func (s *server) discover(ctx context.Context, resource *url.URL) error {
 		return fault.New(fault.ConnectionProtocol, "%s does not offer PKCE with S256, which OAuth 2.1 requires", issuer)
 	}
 	s.AuthServerMeta = *meta
+	// Many servers give a refresh token only for this scope. Alone, it would replace the server's default scopes.
+	if len(s.scopes) > 0 && slices.Contains(meta.ScopesSupported, offlineAccess) && !slices.Contains(s.scopes, offlineAccess) {
+		s.scopes = append(slices.Clone(s.scopes), offlineAccess)
+	}
 	return checkNamed(resource, meta.AuthorizationEndpoint, meta.TokenEndpoint, meta.RegistrationEndpoint)
 }
 
@@ -150,7 +156,7 @@ func (s *server) endpointFor(ctx context.Context, c Client, redirectURL string) 
 			method = public
 		}
 		registered, err := oauthex.RegisterClient(ctx, s.RegistrationEndpoint, &oauthex.ClientRegistrationMetadata{
-			ClientName: "Belay", RedirectURIs: []string{redirectURL}, TokenEndpointAuthMethod: method,
+			ClientName: "Belay", RedirectURIs: []string{redirectURL}, TokenEndpointAuthMethod: method, ApplicationType: applicationType(redirectURL),
 			GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"}, Scope: strings.Join(s.scopes, " "),
 		}, web)
 		if err != nil {
@@ -161,4 +167,12 @@ func (s *server) endpointFor(ctx context.Context, c Client, redirectURL string) 
 	return Endpoint{
 		TokenURL: s.TokenEndpoint, ClientID: c.ID, ClientSecret: c.Secret, SecretInBody: method != basic, Resource: s.resource,
 	}, nil
+}
+
+// applicationType is native for a redirect to loopback, which an OpenID provider refuses to a web client.
+func applicationType(redirectURL string) string {
+	if back, err := url.Parse(redirectURL); err == nil && isLoopback(back) {
+		return "native"
+	}
+	return "web"
 }

@@ -9,6 +9,7 @@ import (
 	"crypto/subtle"
 	"encoding/base64"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/fault"
@@ -79,6 +80,9 @@ func Begin(ctx context.Context, resourceURL, redirectURL, state string, c Client
 	query.Set("code_challenge_method", "S256")
 	if len(server.scopes) > 0 {
 		query.Set("scope", strings.Join(server.scopes, " "))
+	}
+	if slices.Contains(server.scopes, offlineAccess) && !query.Has("prompt") {
+		query.Set("prompt", "consent") // OpenID Connect ignores the scope without it
 	}
 	page.RawQuery = query.Encode()
 	return page.String(), p, nil

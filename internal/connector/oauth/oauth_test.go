@@ -137,3 +137,16 @@ func TestSecretsGoOnlyToTheTokenURLAndNeverInTheClear(t *testing.T) {
 	})
 	wantFault(t, err, fault.Invalid, "https")
 }
+
+func TestASignInAsksForOfflineAccessAsANativeOrAWebClient(t *testing.T) {
+	_, resource := protected(t)
+	for _, back := range []string{callback, "https://belay.example.com/callback"} {
+		page, _, err := oauth.Begin(t.Context(), resource, back, "s", oauth.Client{})
+		if err != nil || !strings.Contains(page, "scope=tools+offline_access&") || !strings.Contains(page, "prompt=consent") {
+			t.Errorf("%s: got %s, %v", back, page, err)
+		}
+	}
+	if plain := serve(t, http.NotFound); !oauth.Offered(t.Context(), resource) || oauth.Offered(t.Context(), plain) {
+		t.Error("a service with OAuth is not told from one without")
+	}
+}

@@ -67,6 +67,14 @@ func (s *Service) CreateConnection(ctx context.Context, actor control.Actor, com
 	if err != nil {
 		return Connection{}, err
 	}
+	prepared.Probe(ctx)
+	if prepared.wantsOAuth(ctx) {
+		prepared.Finish(ctx, false)
+		in.OAuth = &OAuth{}
+		if prepared, err = s.PrepareNew(ctx, actor, companyID, in, nil); err != nil {
+			return Connection{}, err
+		}
+	}
 	return prepared.apply(ctx)
 }
 

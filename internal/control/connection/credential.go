@@ -3,6 +3,7 @@ package connection
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -66,6 +67,7 @@ func ownerOf(ctx context.Context, q *db.Queries, actor control.Actor, row db.Con
 // SetCredential stores a credential, and checks the connection with it.
 func (s *Service) SetCredential(ctx context.Context, actor control.Actor, id string, in CredentialDraft) (Credential, error) {
 	var connection db.Connection
+	var unchanged bool
 	stored, err := control.Change(ctx, s.Store, actor, findConnection(actor, id),
 		func(ctx context.Context, tx *store.Tx, row db.Connection) (Credential, error) {
 			config, err := s.configOf(row.ID, row.Config)
@@ -88,12 +90,38 @@ func (s *Service) SetCredential(ctx context.Context, actor control.Actor, id str
 				return Credential{}, fault.New(fault.Invalid, "values is empty; give one for any of %s", jsonx.Encode(config.CredentialFields))
 			}
 			connection = row
+			held, since, err := s.heldValues(ctx, tx.Queries, row.ID, owner)
+			if err != nil {
+				return Credential{}, err
+			}
+			// A credential's time names its state folder, so the same values keep their time.
+			if unchanged = maps.Equal(held, in.Values); unchanged {
+				return Credential{row.ID, ptr.NonZero(owner), since}, recordConnection(ctx, tx, actor, row, "credential_set", Owner{owner})
+			}
 			return s.saveCredential(ctx, tx, actor, row, owner, credential{Values: in.Values})
 		})
-	if err == nil {
-		s.checkWith(ctx, connection, ptr.Value(stored.OwnerID))
+	if err != nil {
+		return stored, err
 	}
-	return stored, err
+	if !unchanged {
+		s.signOut(connection, ptr.Value(stored.OwnerID))
+	}
+	s.checkWith(ctx, connection, ptr.Value(stored.OwnerID))
+	return stored, nil
+}
+
+// heldValues returns the values of an owner's credential, if there is one that can be decrypted, and when it was stored.
+func (s *Service) heldValues(ctx context.Context, q *db.Queries, connectionID, owner string) (map[string]string, time.Time, error) {
+	row, err := q.GetCredential(ctx, connectionID, owner)
+	if err != nil && !store.IsNoRows(err) {
+		return nil, time.Time{}, err
+	}
+	text, opened := s.Secrets.Open(connectionID+"/"+owner, row.Sealed)
+	if !opened {
+		return nil, time.Time{}, nil
+	}
+	held, err := jsonx.Decode[credential](text)
+	return held.Values, store.Time(row.UpdatedAt), err
 }
 
 func (s *Service) saveCredential(
@@ -140,7 +168,6 @@ func (s *Service) HoldsState(ctx context.Context, connectorID, connectionID, own
 
 // checkWith checks a connection with an owner's new credential.
 func (s *Service) checkWith(ctx context.Context, row db.Connection, owner string) {
-	s.signOut(row, owner)
 	if outcome := s.probe(ctx, row, owner, false); outcome != nil && ctx.Err() == nil {
 		if err := s.saveProbe(ctx, row, *outcome); err != nil {
 			s.Log.Warn("could not note a connection's health", "connection", row.ID, "error", err)

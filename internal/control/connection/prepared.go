@@ -3,9 +3,14 @@ package connection
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
+	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/connector/oauth"
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/secret"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
@@ -91,6 +96,18 @@ func (p *Prepared) Probe(ctx context.Context) {
 	}
 }
 
+// wantsOAuth reports whether a probed MCP server, for which no way to sign in was given, has asked for one and offers OAuth.
+func (p *Prepared) wantsOAuth(ctx context.Context) bool {
+	c := p.planned.config
+	return c.Transport == connector.MCPRemote && c.OAuth == nil && p.patch.CredentialFields == nil &&
+		c.CredentialPolicy == Shared && len(c.SecretKeys()) == 0 && !hasAuthorization(c.Headers) &&
+		p.outcome != nil && fault.Is(p.outcome.failure, fault.CredentialRejected) && oauth.Offered(ctx, c.URL)
+}
+
+func hasAuthorization(headers map[string]org.EnvValue) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(headers)), looksSecret.MatchString)
+}
+
 // Commit stores the change inside the caller's transaction.
 func (p *Prepared) Commit(ctx context.Context, tx *store.Tx) (_ Connection, err error) {
 	verb, current := "created", p.before
@@ -137,7 +154,9 @@ func (p *Prepared) Finish(ctx context.Context, committed bool) {
 }
 
 func (p *Prepared) apply(ctx context.Context) (Connection, error) {
-	p.Probe(ctx)
+	if !p.probed {
+		p.Probe(ctx)
+	}
 	shown, err := control.Write(ctx, p.service.Store, p.actor, p.before.CompanyID, p.Commit)
 	p.Finish(ctx, err == nil)
 	return shown, err

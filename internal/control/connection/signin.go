@@ -111,6 +111,7 @@ func (s *Service) FinishSignIn(ctx context.Context, query url.Values) error {
 			return row, err
 		})
 	if err == nil {
+		s.signOut(row, waiting.Owner)
 		s.checkWith(ctx, row, waiting.Owner)
 	}
 	return err

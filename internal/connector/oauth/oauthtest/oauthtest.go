@@ -117,12 +117,20 @@ func (s *Server) Refreshes() int {
 func (s *Server) metadata(w http.ResponseWriter, _ *http.Request) {
 	respond(w, http.StatusOK, oauthex.AuthServerMeta{
 		Issuer: s.URL, AuthorizationEndpoint: s.URL + "/authorize", TokenEndpoint: s.URL + "/token", RegistrationEndpoint: s.URL + "/register",
+		ScopesSupported:        []string{"tools", "offline_access"},
 		ResponseTypesSupported: []string{"code"}, CodeChallengeMethodsSupported: []string{"S256"},
 		TokenEndpointAuthMethodsSupported: []string{"none", "client_secret_basic"}, AuthorizationResponseIssParameterSupported: true,
 	})
 }
 
-func (s *Server) register(w http.ResponseWriter, _ *http.Request) {
+// register follows OpenID Connect, in which only a native client may redirect to plain http.
+func (s *Server) register(w http.ResponseWriter, r *http.Request) {
+	var client oauthex.ClientRegistrationMetadata
+	if json.NewDecoder(r.Body).Decode(&client) != nil || len(client.RedirectURIs) != 1 ||
+		strings.HasPrefix(client.RedirectURIs[0], "http:") != (client.ApplicationType == "native") {
+		respond(w, http.StatusBadRequest, map[string]string{"error": "invalid_redirect_uri"})
+		return
+	}
 	id := rand.Text()
 	s.clients[id] = ""
 	respond(w, http.StatusCreated, map[string]string{"client_id": id})
