@@ -51,7 +51,7 @@ test-all: test-programs
 	$(WITH_POSTGRES) $(TEST_ALL) ./...
 
 test-programs:
-	@.ci/install agents chromium curl forge-mocks git-crypt git-lfs gitea minio node pip pnpm postgres
+	@.ci/install agents chromium curl forge-mocks git-crypt git-lfs gitea minio node pip pnpm postgres uv
 	@.ci/install-conformance
 
 # SQLite is C turned into Go, in which the race detector has nothing of Belay's to find and costs most of the time.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/connector/release"
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/org"
@@ -22,6 +23,7 @@ import (
 type connectorRequest struct {
 	install.Draft
 	settings     map[string]org.EnvValue
+	fields       connection.Fields
 	noConnection bool
 }
 
@@ -35,8 +37,8 @@ func (a *app) connectorAdd() *cobra.Command {
 	var request connectorRequest
 	command := &cobra.Command{
 		Use: "add SOURCE [-- ARG...]", Short: "Install a connector, and make a connection of the same name",
-		Long: "SOURCE is npm:NAME@VERSION, or a folder, an archive or an .mcpb on the server's machine. " +
-			"The arguments after -- go to the connector.",
+		Long: "SOURCE is npm:NAME or pypi:NAME, which is pinned at its newest version unless @VERSION follows; " +
+			"or a folder, an archive, an .mcpb or a script on the server's machine. The arguments after -- go to the connector.",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || len(args) != 1) {
 				return fmt.Errorf("%s takes SOURCE, and the connector's own arguments after --", cmd.CommandPath())
@@ -98,6 +100,7 @@ func (s *session) addConnector(ctx context.Context, request connectorRequest) (a
 		}
 	}
 	for _, draft := range connectionsFor(added.Connector) {
+		draft.Fields = request.fields
 		if len(request.settings) > 0 {
 			draft.Settings = &request.settings
 		}
@@ -134,7 +137,8 @@ func originFlags(command *cobra.Command, to *install.Origin, allow *[]string) {
 	flags := command.Flags()
 	flags.StringArrayVar(allow, "allow", nil,
 		"a permission: files.read:PATH, files.write:PATH, network, network:PORT or home; may be repeated")
-	flags.StringVar(&to.Bin, "bin", "", "which of an npm package's programs to start")
+	flags.StringVar(&to.Bin, "bin", "", "which of a package's programs to start, or what to start in a folder that has no manifest")
+	flags.StringArrayVar(&to.With, "with", nil, "a package to install beside a Python package or a script; may be repeated")
 	flags.StringVar(&to.Digest, "digest", "", "refuse any release but the one with this digest")
 	flags.StringVar(&to.Signature, "signature", "", "the signature of a release that carries none")
 	flags.BoolVar(&to.AllowScripts, "allow-scripts", false, "run npm packages' install scripts, outside the sandbox")
@@ -143,7 +147,7 @@ func originFlags(command *cobra.Command, to *install.Origin, allow *[]string) {
 
 // makeAbsolute makes the source path and the paths in the permissions absolute, since the server has a different working directory.
 func makeAbsolute(origin *install.Origin, allow *[]string) (err error) {
-	if !strings.HasPrefix(origin.Source, "npm:") {
+	if !release.IsPackage(origin.Source) {
 		if origin.Source, err = filepath.Abs(origin.Source); err != nil {
 			return err
 		}

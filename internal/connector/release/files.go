@@ -27,22 +27,28 @@ func openFiles(ctx context.Context, at, tempDir string) (*source.Tree, []source.
 		return nil, nil, err
 	}
 	listing, err := tree.List(ctx, ".")
-	var size int64
-	for _, file := range listing.Files {
-		size += file.Size
-	}
-	switch {
-	case err != nil:
-	case len(listing.Flaws) > 0:
-		err = fault.New(fault.Invalid, "the release is refused: %w", listing.Flaws[0])
-	case size > source.MaxUnpackedBytes:
-		err = fault.New(fault.TooLarge, "the release is past its limit of 512 MiB, with the files that its links repeat; make it smaller")
+	if err == nil {
+		err = checkListing(listing)
 	}
 	if err != nil {
 		_ = tree.Close()
 		return nil, nil, err
 	}
 	return tree, listing.Files, nil
+}
+
+func checkListing(listing source.Listing) error {
+	var size int64
+	for _, file := range listing.Files {
+		size += file.Size
+	}
+	switch {
+	case len(listing.Flaws) > 0:
+		return fault.New(fault.Invalid, "the release is refused: %w", listing.Flaws[0])
+	case size > source.MaxUnpackedBytes:
+		return fault.New(fault.TooLarge, "the release is past its limit of 512 MiB, with the files that its links repeat; make it smaller")
+	}
+	return nil
 }
 
 // pack writes the files as a tar.gz, and returns the release's digest. The digest covers paths and contents. It leaves out
@@ -176,7 +182,8 @@ func describe(tree string) (described, error) {
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fault.New(fault.Invalid, "the release has neither %s nor an MCP bundle's %s at its top; add one", ManifestFile, mcpbManifestFile)
+		err = fault.New(fault.Invalid,
+			"the release has neither %s nor an MCP bundle's %s at its top; add one, or name its script", ManifestFile, mcpbManifestFile)
 	}
 	return described{}, err
 }

@@ -78,10 +78,11 @@ func script(kind, main, more string) files {
 
 func (b bench) try(q Request) (*Program, error) {
 	p := &Program{Host: b.host, ConnectorID: "c1", Name: "sample", Runtime: BinaryRuntime()}
-	q.ConnectorID, q.Accept = p.ConnectorID, func(r Release) (_ Profile, err error) {
-		if r.Needs.Kind != Binary {
-			p.Runtime.Name = r.Needs.Kind
-			p.Runtime.Profile, err = b.host.Probe(b.Context(), r.Needs.Kind, "")
+	q.ConnectorID, q.Accept = p.ConnectorID, func(Release) error { return nil }
+	q.Runtime = func(needs Requirement) (_ Profile, err error) {
+		if needs.Kind != p.Runtime.Kind {
+			p.Runtime.Name = needs.Kind
+			p.Runtime.Profile, err = b.host.Probe(b.Context(), needs.Kind, "")
 		}
 		return p.Runtime.Profile, err
 	}

@@ -1,10 +1,10 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,10 +17,14 @@ import (
 // Request is a release to install.
 type Request struct {
 	ConnectorID string
-	// Source is npm:NAME@VERSION, or the absolute path of a folder, an archive or an MCP bundle.
+	// Source is npm:NAME or pypi:NAME, with or without a version, or the absolute path of a folder, an archive, an MCP bundle or a program.
 	Source string
-	// Bin selects which of an npm package's executables to run.
+	// Bin selects which of a package's programs to run, or what to start in a folder that has no manifest.
 	Bin string
+	// With are packages to install beside a Python package or a script.
+	With []string
+	// Locks fix the dependencies of the parts that they cover.
+	Locks Locks
 	// Digest, if set, is the digest that the release must have. Signature, if set, replaces the release's own signature.
 	Digest, Signature string
 	RequireSignature  bool
@@ -29,12 +33,16 @@ type Request struct {
 	Scripts bool
 	// DryRun skips the install scripts. The result can be described, but must then be discarded.
 	DryRun bool
-	// Accept is called before any of the release's code runs. It returns the runtime to use, or an error to refuse the release.
-	Accept func(Release) (Profile, error)
+	// Runtime returns the runtime to use for a requirement.
+	Runtime func(Requirement) (Profile, error)
+	// Accept is called before any of the release's code runs, and may refuse the release.
+	Accept func(Release) error
 }
 
 // IsPackage reports whether a source names a published package.
-func IsPackage(source string) bool { return strings.HasPrefix(source, npmPrefix) }
+func IsPackage(source string) bool {
+	return strings.HasPrefix(source, npmPrefix) || strings.HasPrefix(source, pypiPrefix)
+}
 
 // Install builds a release in a staging folder, and moves it into place only if every step succeeds.
 func (h *Host) Install(ctx context.Context, q Request) (Release, error) {
@@ -43,19 +51,26 @@ func (h *Host) Install(ctx context.Context, q Request) (Release, error) {
 		switch spec, isNPM := strings.CutPrefix(q.Source, npmPrefix); {
 		case isNPM:
 			r, packages, err = h.stageNPM(ctx, dir, spec, q)
+		case IsPackage(q.Source):
+			r, err = h.stagePyPI(ctx, dir, strings.TrimPrefix(q.Source, pypiPrefix), q)
 		case filepath.IsAbs(q.Source):
 			r, packages, err = h.stageFiles(ctx, dir, q)
 		default:
-			err = fault.New(fault.Invalid, "source must be npm:NAME@VERSION, or the absolute path of a folder, an archive or an .mcpb on the server")
+			err = fault.New(fault.Invalid,
+				"source must be npm:NAME, pypi:NAME, or the absolute path of a folder, an archive, an .mcpb or a script on the server")
 		}
 		if err != nil {
 			return r, err
 		}
-		profile, err := q.Accept(r)
+		r.Source, r.Bin, r.With = cmp.Or(r.Source, q.Source), q.Bin, q.With
+		if err := q.Accept(r); err != nil {
+			return r, err
+		}
+		profile, err := q.Runtime(r.Needs)
 		if err != nil {
 			return r, err
 		}
-		r.Source, r.Scripts = q.Source, q.Scripts && len(packages) > 0
+		r.Scripts = q.Scripts && len(packages) > 0
 		if r.Scripts {
 			r.Needs.ABI = profile.ABI // native addons that the scripts build work only with this ABI
 		}
@@ -72,12 +87,15 @@ func (h *Host) Repair(ctx context.Context, connectorID string, installed Release
 		return Release{}, fault.New(fault.ConnectorRuntime,
 			"its scripts would build for another runtime: %w; upgrade to its source again, with --allow-scripts", err)
 	}
+	if err := installed.Needs.Fits(profile); err != nil && slices.ContainsFunc(installed.Parts, Part.isPython) {
+		return Release{}, fault.New(fault.ConnectorRuntime, "its packages are for another runtime: %w; upgrade to its source again", err)
+	}
 	return h.staged(connectorID, func(dir string) (Release, error) {
 		r := installed
 		r.Parts = slices.Clone(r.Parts)
 		var packages []npmTree
 		for _, part := range r.Parts {
-			restored, err := h.restore(ctx, filepath.Join(dir, part.Name), part)
+			restored, err := h.restore(ctx, dir, part, profile)
 			if err != nil {
 				return r, fault.New(fault.ConnectorRuntime, "cannot rebuild the release: %w; if that lasts, upgrade to its source again", err)
 			}
@@ -98,7 +116,8 @@ func (h *Host) Repair(ctx context.Context, connectorID string, installed Release
 	})
 }
 
-func (h *Host) restore(ctx context.Context, tree string, part Part) ([]npmTree, error) {
+func (h *Host) restore(ctx context.Context, dir string, part Part, profile Profile) ([]npmTree, error) {
+	tree := filepath.Join(dir, part.Name)
 	if part.Package == "" {
 		packed, err := h.Content.Open(ctx, part.Blob)
 		if err != nil {
@@ -111,11 +130,26 @@ func (h *Host) restore(ctx context.Context, tree string, part Part) ([]npmTree, 
 	if err != nil {
 		return nil, err
 	}
-	t, err := h.newNPMTree(tree, part.Package)
+	if part.isPython() {
+		return nil, wheelTree{h, tree, profile}.install(ctx, string(lock))
+	}
+	t, err := h.npmTreeOf(dir, part)
 	if err != nil {
 		return nil, err
 	}
 	return []npmTree{t}, t.restore(ctx, lock)
+}
+
+// npmTreeOf prepares the folder of a part that came from npm. The main part is in place already.
+func (h *Host) npmTreeOf(dir string, part Part) (npmTree, error) {
+	if part.Name != nodeModulesPart {
+		return h.newNPMTree(filepath.Join(dir, part.Name), part.Package)
+	}
+	d, err := describe(filepath.Join(dir, mainPart))
+	if err != nil {
+		return npmTree{}, err
+	}
+	return h.newProjectTree(dir, d.dependencies)
 }
 
 // staged calls build with an empty staging folder, and renames that to the release's folder if build succeeds.
@@ -167,102 +201,4 @@ func (r *Release) finish(ctx context.Context, dir string, packages []npmTree, pr
 		}
 	}
 	return nil
-}
-
-func (h *Host) stageNPM(ctx context.Context, dir, spec string, q Request) (r Release, _ []npmTree, err error) {
-	r.MCP = &Entry{}
-	staged, err := h.stagePackage(ctx, filepath.Join(dir, mainPart), spec, q.Bin, r.MCP)
-	if err != nil {
-		return r, nil, err
-	}
-	r.Key, r.Version, r.Description, r.Needs = keyOf(staged.name), staged.version, staged.Description, staged.needs()
-	r.Bin, r.Digest, r.Parts = q.Bin, staged.digest, []Part{staged.part}
-	r.SignedBy, err = q.admit(r.Digest, nil)
-	return r, []npmTree{staged.npmTree}, err
-}
-
-type stagedPackage struct {
-	npmTree
-	npmPackage
-	part   Part
-	digest string
-}
-
-// stagePackage installs an npm package as one part, stores its lock file, and points entry at its executable.
-func (h *Host) stagePackage(ctx context.Context, tree, spec, bin string, entry *Entry) (s stagedPackage, err error) {
-	if s.npmTree, err = h.newNPMTree(tree, spec); err != nil {
-		return s, err
-	}
-	var lock []byte
-	if lock, s.digest, err = s.resolve(ctx); err != nil {
-		return s, err
-	}
-	if s.npmPackage, err = s.read(); err != nil {
-		return s, err
-	}
-	if err := s.setEntry(entry, s.npmPackage, bin); err != nil {
-		return s, err
-	}
-	s.part = Part{Name: entry.Part, Package: spec}
-	s.part.Blob, err = h.Content.AddBytes(ctx, lock)
-	return s, err
-}
-
-// stageFiles stages a folder or an archive. It reads the source only once, so the same bytes are hashed, stored and installed.
-func (h *Host) stageFiles(ctx context.Context, dir string, q Request) (r Release, packages []npmTree, err error) {
-	opened, files, err := openFiles(ctx, q.Source, dir)
-	if err != nil {
-		if _, missing := os.Stat(q.Source); missing != nil && strings.Contains(filepath.Base(q.Source), "@") {
-			err = fault.New(fault.Invalid, "%w; for a package, write npm:NAME@VERSION", err)
-		}
-		return r, nil, err
-	}
-	defer opened.Close()
-	packed, err := os.CreateTemp(h.stagingDir(), "packed-")
-	if err != nil {
-		return r, nil, err
-	}
-	defer os.Remove(packed.Name())
-	defer packed.Close()
-	digest, err := pack(files, packed)
-	if err != nil {
-		return r, nil, err
-	}
-	tree, whole := filepath.Join(dir, mainPart), func() io.Reader { return io.NewSectionReader(packed, 0, 1<<62) }
-	if err := unpack(ctx, whole(), tree); err != nil {
-		return r, nil, fmt.Errorf("unpack the release: %w", err)
-	}
-	signature, err := signatureOf(tree, q.Source)
-	if err != nil {
-		return r, nil, err
-	}
-	signer, err := q.admit(digest, signature)
-	if err != nil {
-		return r, nil, err
-	}
-	d, err := describe(tree)
-	if err != nil {
-		return r, nil, err
-	}
-	r = d.Release
-	r.Digest, r.SignedBy, r.Parts = digest, signer, []Part{{Name: mainPart}}
-	if err := h.CheckPermissions(r.Permissions); err != nil {
-		return r, nil, err
-	}
-	for _, entry := range r.entries() {
-		if entry != r.CLI || d.cliPackage == "" {
-			if err := findEntry(entry, files); err != nil {
-				return r, nil, err
-			}
-		}
-	}
-	if d.cliPackage != "" {
-		staged, err := h.stagePackage(ctx, filepath.Join(dir, cliPart), d.cliPackage, d.cliBin, r.CLI)
-		if err != nil {
-			return r, nil, err
-		}
-		r.Parts, packages = append(r.Parts, staged.part), []npmTree{staged.npmTree}
-	}
-	r.Parts[0].Blob, _, err = h.Content.Add(ctx, whole())
-	return r, packages, err
 }

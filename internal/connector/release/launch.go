@@ -106,17 +106,21 @@ func (p *Program) plan(ctx context.Context, l connector.Launch) (spec proc.Spec,
 	if Holds(permissions, realHome) {
 		home = p.Host.pathOf("~")
 	}
-	v, err := newValues(p.Release.Settings, l.Settings, filepath.Join(dir, mainPart), state, home)
+	v, err := newValues(slices.Concat(p.Release.Settings, knownSettings[p.Release.Key]), l.Settings, filepath.Join(dir, mainPart), state, home)
 	if err != nil {
 		return spec, err
 	}
 	if err := checkArguments(p.Release.Settings, p.Args); err != nil {
 		return spec, err
 	}
-	spec.Argv = slices.Concat(p.command(entry, path, v), l.Args)
+	if spec.Argv, err = p.command(entry, filepath.Join(dir, entry.Part), v); err != nil {
+		return spec, err
+	}
+	spec.Argv = append(spec.Argv, l.Args...)
+	inherited, more := p.Host.wayOut(permissions)
 	spec.Dir, spec.Stdin, spec.Stdout, spec.Stderr = state, l.Stdin, l.Stdout, l.Stderr
-	spec.Sandbox = p.Host.sandbox(permissions, p.Runtime.Profile).With(p.trees(dir), []string{state})
-	spec.Env, err = v.variables(entry)
+	spec.Sandbox = p.Host.sandbox(append(permissions, more...), p.Runtime.Profile).With(p.trees(dir), []string{state})
+	spec.Env, err = v.variables(entry, inherited)
 	spec.Env = append(spec.Env, "HOME="+home, "BELAY_CONNECTOR_CONNECTION_ID="+l.ConnectionID, "BELAY_CONNECTOR_KEY="+p.Release.Key,
 		"BELAY_CONNECTOR_LANGUAGE="+p.Release.Needs.Kind, "BELAY_CONNECTOR_STATE_DIR="+state)
 	return spec, err
@@ -158,20 +162,6 @@ func (p *Program) openDirect(path, held string) (*os.File, error) {
 		return nil, file.Close()
 	}
 	return file, nil
-}
-
-func (p *Program) command(entry *Entry, path string, v values) (argv []string) {
-	if !entry.Direct {
-		argv = append(argv, p.Runtime.Path)
-		if p.Runtime.Kind == Python {
-			argv = append(argv, "-B") // without a sandbox, Python would write bytecode into the verified tree
-		}
-	}
-	argv = slices.Concat(argv, v.args(entry.Flags), []string{path}, v.args(entry.Args))
-	if entry == p.Release.MCP || p.Release.MCP == nil {
-		argv = append(argv, v.args(p.Args)...)
-	}
-	return argv
 }
 
 func (p *Program) trees(dir string) (trees []string) {

@@ -20,20 +20,25 @@ import (
 const ManifestFile = "belay-connector.yaml"
 
 type manifest struct {
-	Key         string         `yaml:"key"`
-	Version     string         `yaml:"version"`
-	Description string         `yaml:"description"`
-	Runtime     Requirement    `yaml:"runtime"`
-	MCP         *manifestEntry `yaml:"mcp"`
-	CLI         *manifestCLI   `yaml:"cli"`
-	Permissions []string       `yaml:"permissions"`
-	Settings    []Setting      `yaml:"settings"`
+	Key          string         `yaml:"key"`
+	Version      string         `yaml:"version"`
+	Description  string         `yaml:"description,omitempty"`
+	Runtime      Requirement    `yaml:"runtime"`
+	Dependencies dependencies   `yaml:"dependencies,omitempty"`
+	MCP          *manifestEntry `yaml:"mcp,omitempty"`
+	CLI          *manifestCLI   `yaml:"cli,omitempty"`
+	Permissions  []string       `yaml:"permissions,omitempty"`
+	Settings     []Setting      `yaml:"settings,omitempty"`
 }
 
 type manifestEntry struct {
-	Entry string            `yaml:"entry"`
-	Args  []string          `yaml:"args"`
-	Env   map[string]string `yaml:"env"`
+	Entry string `yaml:"entry,omitempty"`
+	// Module and Program are Python's alternatives to Entry.
+	Module  string            `yaml:"module,omitempty"`
+	Program string            `yaml:"program,omitempty"`
+	Flags   []string          `yaml:"flags,omitempty"`
+	Args    []string          `yaml:"args,omitempty"`
+	Env     map[string]string `yaml:"env,omitempty"`
 }
 
 type manifestCLI struct {
@@ -50,6 +55,9 @@ type described struct {
 	Release
 	// cliPackage and cliBin name a CLI that comes from npm.
 	cliPackage, cliBin string
+	dependencies       dependencies
+	// programs holds the Python entry points that are named as programs, which are looked up once the dependencies are installed.
+	programs map[*Entry]string
 }
 
 var (
@@ -75,9 +83,25 @@ func parseManifest(data []byte) (described, error) {
 	}
 	d := described{Release: Release{
 		Key: m.Key, Version: m.Version, Description: m.Description, Needs: m.Runtime, Permissions: m.Permissions, Settings: m.Settings,
-	}}
+	}, dependencies: m.Dependencies, programs: map[*Entry]string{}}
+	var problem error
+	if m.Runtime.Kind == Binary && !m.Dependencies.none() {
+		problem = errors.New("dependencies need the runtime node or python")
+	}
 	entry := func(e manifestEntry) *Entry {
-		return &Entry{Part: mainPart, Path: e.Entry, Direct: m.Runtime.Kind == Binary, Args: e.Args, Env: e.Env}
+		made := &Entry{
+			Part: mainPart, Path: e.Entry, Module: e.Module, Direct: m.Runtime.Kind == Binary, Flags: e.Flags, Args: e.Args, Env: e.Env,
+		}
+		if e.Module+e.Program == "" {
+			return made
+		}
+		if m.Runtime.Kind != Python || e.Entry != "" || e.Module != "" && (e.Program != "" || !pythonModule.MatchString(e.Module)) {
+			problem = errors.New("give one of entry, module and program; the last two are names of Python's, such as weather.server")
+		}
+		if made.Path = ManifestFile; e.Program != "" {
+			d.programs[made] = e.Program
+		}
+		return made
 	}
 	if m.MCP != nil {
 		d.MCP = entry(*m.MCP)
@@ -85,7 +109,7 @@ func parseManifest(data []byte) (described, error) {
 	if cli := m.CLI; cli != nil {
 		d.CLI, d.Commands, d.cliPackage, d.cliBin = entry(cli.manifestEntry), cli.Commands, strings.TrimPrefix(cli.NPM, npmPrefix), cli.Bin
 		switch {
-		case (cli.NPM == "") == (cli.Entry == ""):
+		case (cli.NPM == "") == (cli.Entry+cli.Module+cli.Program == ""):
 			err = errors.New("cli needs either entry or npm")
 		case cli.NPM != "" && m.Runtime.Kind != Node:
 			err = errors.New("a cli from npm needs the runtime node")
@@ -93,7 +117,7 @@ func parseManifest(data []byte) (described, error) {
 			err = checkCommands(cli.Commands)
 		}
 	}
-	if err = cmp.Or(d.check(), err); err != nil {
+	if err = cmp.Or(d.check(), problem, err); err != nil {
 		return described{}, fault.New(fault.Invalid, "%s: %w", ManifestFile, err)
 	}
 	return d, nil

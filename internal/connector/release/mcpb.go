@@ -15,7 +15,11 @@ import (
 	"github.com/belay/belay/internal/textfile"
 )
 
-const mcpbManifestFile = "manifest.json"
+const (
+	mcpbManifestFile = "manifest.json"
+	// uvBundle is the type of a Python bundle that leaves its dependencies for the host to install.
+	uvBundle = "uv"
+)
 
 // mcpbManifest holds the fields of an MCP bundle's manifest that Belay uses.
 type mcpbManifest struct {
@@ -62,6 +66,10 @@ func parseMCPB(data []byte) (d described, err error) {
 	if err = decodeJSON(data, &m); err == nil {
 		d.Release, err = m.release()
 	}
+	if err == nil && m.Server.Type == uvBundle {
+		d.dependencies.File = pythonProjectFile
+		d.programs = startUnderUV(d.MCP)
+	}
 	if err != nil {
 		return d, fault.New(fault.Invalid, "%s: %w", mcpbManifestFile, err)
 	}
@@ -75,8 +83,12 @@ func (m mcpbManifest) release() (r Release, err error) {
 	if m.Name == "" || m.Server.EntryPoint == "" {
 		return r, errors.New("an MCP bundle needs name and server.entry_point; any other release needs " + ManifestFile)
 	}
+	kind := m.Server.Type
+	if kind == uvBundle {
+		kind = Python
+	}
 	r = Release{Key: keyOf(m.Name), Version: m.Version, Description: m.Description, Needs: Requirement{
-		Kind: m.Server.Type, Version: m.Compatibility.Runtimes[m.Server.Type],
+		Kind: kind, Version: m.Compatibility.Runtimes[kind],
 	}}
 	for _, name := range slices.Sorted(maps.Keys(m.UserConfig)) {
 		option := m.UserConfig[name]
@@ -114,13 +126,35 @@ func (m mcpbManifest) entry() (*Entry, error) {
 		return entry, nil
 	}
 	at := slices.IndexFunc(command.Args, func(arg string) bool { return inBundle(arg) == entry.Path })
-	if at >= 0 {
+	if m.Server.Type == uvBundle { // what precedes the entry point is uv's
+		entry.Args = command.Args[at+1:]
+	} else if at >= 0 {
 		entry.Flags, entry.Args = command.Args[:at], command.Args[at+1:]
 	} else if len(command.Args) > 0 {
 		return nil, fmt.Errorf("server.mcp_config.args does not run the entry point %q, and Belay starts nothing else; "+
 			"ask its maker to name it there", entry.Path)
 	}
 	return entry, nil
+}
+
+// startUnderUV follows a command of the form `uv run PROGRAM` or `uv run python -m MODULE`, which does not name the entry point's file.
+func startUnderUV(entry *Entry) (programs map[*Entry]string) {
+	isUVs := func(arg string) bool { return arg == "run" || arg == "python" || inBundle(arg+"/") == "." }
+	if len(entry.Args) == 0 || !isUVs(entry.Args[0]) && entry.Args[0] != "--directory" && entry.Args[0] != "--project" {
+		return nil
+	}
+	at := slices.IndexFunc(entry.Args, func(arg string) bool { return !isUVs(arg) && !strings.HasPrefix(arg, "-") })
+	if at < 0 {
+		entry.Args = nil
+		return nil
+	}
+	name, isModule := entry.Args[at], entry.Args[at-1] == "-m"
+	entry.Args = entry.Args[at+1:]
+	if isModule {
+		entry.Module = name
+		return nil
+	}
+	return map[*Entry]string{entry: name}
 }
 
 func inBundle(text string) string {

@@ -6,29 +6,27 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/Masterminds/semver/v3"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
 )
 
 const (
-	npmPrefix  = "npm:"
-	lockFile   = "package-lock.json"
-	npmTimeout = 15 * time.Minute
+	npmPrefix = "npm:"
+	lockFile  = "package-lock.json"
+	// npmProjectName is the name of the project that Belay has npm install into.
+	npmProjectName = "belay-connector"
+	installTimeout = 15 * time.Minute
 )
-
-var npmSpec = regexp.MustCompile(`^((?:@[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*)@(.+)$`)
 
 // npmFlags are added to each npm command that npmTree runs. They override only the user's npm settings that would prevent
 // installing into the package's folder with a lock file. They also disable git, since npm runs the scripts of a git
@@ -40,81 +38,102 @@ var npmFlags = []string{
 	"--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error", "--color=false",
 }
 
-// npmTree is a package with its dependencies, in a folder of their own.
+// npmTree is a package with its dependencies in a folder of their own or, without a version, a project's dependencies.
 type npmTree struct {
 	host               *Host
 	dir, name, version string
 }
 
-func (h *Host) newNPMTree(dir, spec string) (npmTree, error) {
-	match := npmSpec.FindStringSubmatch(spec)
-	if match != nil {
-		if _, err := semver.StrictNewVersion(match[2]); err != nil {
-			match = nil
-		}
+// newNPMTree prepares a folder for a package at an exact version.
+func (h *Host) newNPMTree(dir, spec string) (t npmTree, err error) {
+	t = npmTree{host: h, dir: dir}
+	if t.name, t.version, err = splitNPMSpec(spec); err != nil {
+		return t, err
 	}
-	if match == nil {
-		return npmTree{}, fault.New(fault.Invalid,
-			"%.200q is not a package at an exact version; write NAME@1.2.3, with the version that `npm view NAME version` prints", spec)
-	}
-	t := npmTree{h, dir, match[1], match[2]}
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return t, err
 	}
-	project := fmt.Sprintf(`{"name":"belay-connector","private":true,"dependencies":{%q:%q}}`, t.name, t.version)
-	return t, os.WriteFile(filepath.Join(dir, "package.json"), []byte(project), 0o600)
+	project := fmt.Sprintf(`{"name":%q,"private":true,"dependencies":{%q:%q}}`, npmProjectName, t.name, t.version)
+	return t, os.WriteFile(filepath.Join(dir, npmProjectFile), []byte(project), 0o600)
 }
 
-func (t npmTree) run(ctx context.Context, env []string, args ...string) error {
+// command runs npm. If stdout is nil, its output only serves an error's message.
+func (t npmTree) command(ctx context.Context, env []string, stdout io.Writer, args ...string) error {
 	program, err := proc.LookPath("npm", t.host.getenv("PATH"), "")
 	if err != nil {
 		return fault.New(fault.ConnectorRuntime, "npm is not on the server's PATH; install Node.js, and start Belay again")
 	}
-	ctx, cancel := context.WithTimeout(ctx, npmTimeout)
+	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
-	out := &proc.Tail{Limit: 1500}
+	said := &proc.Tail{Limit: 1500}
 	err = proc.Run(ctx, proc.Spec{
 		Argv: slices.Concat([]string{program}, args, npmFlags, []string{"--prefix", t.dir}),
-		Env:  append(t.host.toolEnv(), env...), Dir: t.dir, Stdout: out, Stderr: out,
+		Env:  append(t.host.toolEnv(), env...), Dir: t.dir, Stdout: cmp.Or(stdout, io.Writer(said)), Stderr: said,
 	})
 	if err != nil {
 		return fault.New(fault.ConnectorRuntime,
-			"npm could not install %s@%s (%w), so nothing was changed; check the name, the version and npm's settings. It said: %s",
-			t.name, t.version, cmp.Or(ctx.Err(), err), strings.TrimSpace(out.String()))
-	}
-	// Remove npm's hidden lock file, which differs between npm versions and would change the tree's digest.
-	if err := os.Remove(filepath.Join(t.dir, "node_modules", ".package-lock.json")); !errors.Is(err, fs.ErrNotExist) {
-		return err
+			"npm could not install %s (%w), so nothing was changed; check the name, the version and npm's settings. It said: %s",
+			strings.TrimSuffix(t.name+"@"+t.version, "@"), cmp.Or(ctx.Err(), err), strings.TrimSpace(said.String()))
 	}
 	return nil
 }
 
-// resolve installs the package, and returns its lock file and the published package's digest. npm checks each download
-// against the integrity hash that it records in the lock file.
-func (t npmTree) resolve(ctx context.Context) (lock []byte, digest string, err error) {
-	if err := t.run(ctx, nil, "install", "--ignore-scripts"); err != nil {
-		return nil, "", err
+// run runs a command of npm that changes the tree.
+func (t npmTree) run(ctx context.Context, env []string, args ...string) error {
+	if err := t.command(ctx, env, nil, args...); err != nil {
+		return err
 	}
-	var locked struct {
-		Packages map[string]struct {
-			Version, Integrity string
-			InBundle           bool
+	modules := filepath.Join(t.dir, "node_modules")
+	// Remove npm's hidden lock file, which differs between npm versions and would change the tree's digest.
+	if err := os.Remove(filepath.Join(modules, ".package-lock.json")); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.MkdirAll(modules, 0o700)
+}
+
+// lockedNPM is a package's entry in a lock file.
+type lockedNPM struct {
+	Version, Integrity string
+	InBundle           bool
+}
+
+// stage installs a part from its lock in locks, or else as npm resolves it, and stores the lock. npm checks each download against
+// the integrity hash in the lock.
+func (t npmTree) stage(ctx context.Context, part *Part, locks Locks) (packages map[string]lockedNPM, err error) {
+	given, known := locks[part.Package]
+	lock := []byte(given)
+	if !known {
+		if err := t.run(ctx, nil, "install", "--ignore-scripts", "--include=dev"); err != nil {
+			return nil, err
+		}
+		lock, _ = os.ReadFile(filepath.Join(t.dir, lockFile)) // checkLock reports a missing one
+	}
+	if packages, err = t.checkLock(lock); err != nil {
+		return nil, err
+	}
+	if known {
+		if err := t.restore(ctx, lock); err != nil {
+			return nil, err
 		}
 	}
-	if lock, err = os.ReadFile(filepath.Join(t.dir, lockFile)); err == nil {
-		err = json.Unmarshal(lock, &locked)
-	}
-	own := locked.Packages[path.Join("node_modules", t.name)]
-	if err != nil || own.Version != t.version {
-		return nil, "", fault.New(fault.ConnectorRuntime, "npm left no lock for %s@%s; use npm 9 or later", t.name, t.version)
+	part.Blob, err = t.host.Content.AddBytes(ctx, lock)
+	return packages, err
+}
+
+func (t npmTree) checkLock(lock []byte) (map[string]lockedNPM, error) {
+	var locked struct{ Packages map[string]lockedNPM }
+	if json.Unmarshal(lock, &locked) != nil || locked.Packages[path.Join("node_modules", t.name)].Version != t.version {
+		return nil, fault.New(fault.ConnectorRuntime,
+			"there is no usable lock for %s; use npm 9 or later, or if it is from belay.lock apply with --update", t.name)
 	}
 	for _, at := range slices.Sorted(maps.Keys(locked.Packages)) {
-		if entry := locked.Packages[at]; at != "" && entry.Integrity == "" && !entry.InBundle {
-			return nil, "", fault.New(fault.Invalid,
-				"the dependency %q has no integrity hash, so it cannot be locked; install the connector from a folder instead", at)
+		inside := strings.HasPrefix(path.Clean(at), "node_modules/")
+		if entry := locked.Packages[at]; at != "" && (!inside || entry.Integrity == "" && !entry.InBundle) {
+			return nil, fault.New(fault.Invalid,
+				"the dependency %q has no integrity hash, so it cannot be locked; install the connector from a folder that holds it", at)
 		}
 	}
-	return lock, digestOf([]byte(npmPrefix + t.name + "@" + t.version + "\n" + own.Integrity)), nil
+	return locked.Packages, nil
 }
 
 // restore installs exactly the packages that the lock file lists.
@@ -122,7 +141,7 @@ func (t npmTree) restore(ctx context.Context, lock []byte) error {
 	if err := os.WriteFile(filepath.Join(t.dir, lockFile), lock, 0o600); err != nil {
 		return err
 	}
-	return t.run(ctx, nil, "ci", "--ignore-scripts")
+	return t.run(ctx, nil, "ci", "--ignore-scripts", "--include=dev")
 }
 
 // runScripts runs the packages' install scripts. It puts the runtime's folder first on PATH, so that native addons are built

@@ -47,7 +47,7 @@ func (r *registry) publish(name, version, fields string, content files) {
 	content["package.json"] = fmt.Sprintf(`{"name": %q, "version": %q%s}`, name, version, fields)
 	var described map[string]any
 	r.must(json.Unmarshal([]byte(content["package.json"]), &described))
-	tarball, path := r.tarred("package/", content), "/"+name+"-"+version+".tgz"
+	tarball, path := r.tarred("package/", content), "/"+name+"/-/"+name+"-"+version+".tgz"
 	sum := sha512.Sum512(tarball)
 	described["dist"] = files{"tarball": r.url + path, "integrity": "sha512-" + base64.StdEncoding.EncodeToString(sum[:])}
 	if r.versions[name] == nil {
@@ -112,13 +112,13 @@ func TestAnotherHostsCopyIsHeldToWhatItsOwnScriptsBuilt(t *testing.T) {
 func TestABadPackageChangesNothing(t *testing.T) {
 	b := newNodeBench(t)
 	r := b.useRegistry()
-	for _, spec := range []string{"tool", "tool@latest", "tool@^1.0.0", "tool@1", "../tool@1.0.0", "--global@1.0.0", "tool@file:.."} {
-		b.refuses(Request{Source: "npm:" + spec}, fault.Invalid, "exact version")
+	for _, spec := range []string{"../tool@1.0.0", "--global@1.0.0", "tool@file:.."} {
+		b.refuses(Request{Source: "npm:" + spec}, fault.Invalid, "not a package of npm's registry")
 	}
 	b.refuses(Request{Source: b.folder(nil) + "/tool@1.0.0"}, fault.Invalid, "write npm:NAME@VERSION")
 	b.refuses(Request{Source: "npm:unknown@1.0.0"}, fault.ConnectorRuntime, "404")
 	r.publish("swapped", "1.0.0", `, "bin": "cli.js"`, files{"cli.js": ""})
-	r.served.Store("/swapped-1.0.0.tgz", b.tarred("package/", files{"package.json": `{"name": "swapped", "version": "1.0.0"}`}))
+	r.served.Store("/swapped/-/swapped-1.0.0.tgz", b.tarred("package/", files{"package.json": `{"name": "swapped", "version": "1.0.0"}`}))
 	b.refuses(Request{Source: "npm:swapped@1.0.0"}, fault.ConnectorRuntime, "EINTEGRITY")
 	r.publish("escapes", "1.0.0", `, "bin": "../../package.json"`, files{})
 	b.refuses(Request{Source: "npm:escapes@1.0.0"}, fault.Invalid, "regular file inside the release")
@@ -180,5 +180,43 @@ func TestTheReferenceServersInstallFromNPMAndAnswer(t *testing.T) {
 				t.Errorf("the answer is %q", answer)
 			}
 		})
+	}
+}
+
+func TestATagOrARangeIsPinnedAndItsLockServesAnotherRegistry(t *testing.T) {
+	b := newNodeBench(t)
+	publish := func(r *registry) {
+		r.publish("dep", "1.0.0", "", files{"index.js": "module.exports = 'locked'"})
+		for _, version := range []string{"1.9.0", "1.10.0", "2.0.0"} {
+			r.publish("tool", version, `, "bin": "cli.js", "dependencies": {"dep": "^1"}`, files{"cli.js": "console.log(require('dep'))"})
+		}
+	}
+	first := b.useRegistry()
+	publish(first)
+	if got := b.install("npm:tool@^1").Release.Source; got != "npm:tool@1.10.0" {
+		t.Errorf("a range gave %s", got)
+	}
+	p := b.install("npm:tool")
+	locks, err := b.host.Locks(t.Context(), p.Release)
+	b.must(err)
+	if p.Release.Source != "npm:tool@2.0.0" || strings.Contains(locks["tool@2.0.0"], first.url) {
+		t.Errorf("%s is locked as %v", p.Release.Source, locks)
+	}
+
+	mirror := b.useRegistry()
+	publish(mirror)
+	for path, body := range first.served.Range {
+		if strings.HasSuffix(path.(string), ".tgz") {
+			mirror.served.Store(path, body)
+		}
+	}
+	first.served.Clear()
+	mirror.publish("dep", "1.1.0", "", files{"index.js": "module.exports = 'newest'"})
+	second, err := b.try(Request{Source: p.Release.Source, Locks: locks, Digest: p.Release.Digest})
+	b.must(err)
+	b.prints(second, plainly, "locked")
+	b.repair(second)
+	if again, _ := b.host.Locks(t.Context(), second.Release); again["tool@2.0.0"] != locks["tool@2.0.0"] {
+		t.Errorf("the lock became %v", again)
 	}
 }

@@ -31,7 +31,7 @@ type Host struct {
 	// ID identifies this BELAY_HOME among those of the servers that share the database.
 	ID      string
 	Content *blob.Content
-	// Env is the operator's environment, for npm and for finding interpreters. No connector gets it.
+	// Env is the operator's environment, for npm, for uv and for finding interpreters. No connector gets it.
 	Env []string
 	// Policy says how connectors' sandboxes are enforced.
 	proc.Policy
@@ -47,8 +47,9 @@ type Release struct {
 	// HostID is the ID of the Host that built the release. Any other Host builds its own copy on first use.
 	HostID string `json:"hostId,omitempty"`
 	Source string `json:"source"`
-	// Bin is the npm package's program, if the operator chose one.
-	Bin string `json:"bin,omitempty"`
+	// Bin is the program to start and With are further packages, if the operator chose any.
+	Bin  string   `json:"bin,omitempty"`
+	With []string `json:"with,omitempty"`
 	// Digest identifies the release's content. It is the value that a signature signs.
 	Digest   string `json:"digest"`
 	SignedBy string `json:"signedBy,omitempty"`
@@ -67,7 +68,7 @@ type Release struct {
 	Parts       []Part              `json:"parts"`
 }
 
-// Same reports whether r and other were built from the same files and npm lock files, with the same options and runtime
+// Same reports whether r and other were built from the same files and locks, with the same options and runtime
 // requirement.
 func (r Release) Same(other Release) bool {
 	return r.Bin == other.Bin && r.Scripts == other.Scripts && r.Needs == other.Needs &&
@@ -78,16 +79,19 @@ func (r Release) Same(other Release) bool {
 const (
 	mainPart = "main"
 	cliPart  = "cli"
+	// These two hold the dependencies of a main part that came from files.
+	nodeModulesPart = "node_modules"
+	wheelsPart      = "site-packages"
 )
 
-// Part is one folder tree of a release: the main part, or a separate npm package for the CLI.
+// Part is one folder tree of a release: the main part, its dependencies, or a separate npm package for the CLI.
 type Part struct {
 	Name string `json:"name"`
 	// Tree is the digest of the whole tree. Receipt is the digest of the receipt file, which lists each file's digest.
 	Tree    string `json:"tree"`
 	Receipt string `json:"receipt"`
-	// Blob is the digest of the stored blob from which the tree can be rebuilt: the npm lock file if Package is set, or else
-	// an archive of the files.
+	// Blob is the digest of the stored blob from which the tree can be rebuilt: a lock if Package is set, or else an archive
+	// of the files. Package says what was asked of the registry.
 	Blob    string `json:"blob"`
 	Package string `json:"package,omitempty"`
 }
@@ -98,6 +102,8 @@ type Entry struct {
 	Path string `json:"path"`
 	// Direct is true if the file is executed directly, with no interpreter.
 	Direct bool `json:"direct,omitempty"`
+	// Module, if set, is the Python module or MODULE:FUNCTION that is started in place of the file.
+	Module string `json:"module,omitempty"`
 	// Flags go to the interpreter.
 	Flags []string          `json:"flags,omitempty"`
 	Args  []string          `json:"args,omitempty"`

@@ -34,8 +34,8 @@ const (
 type Requirement struct {
 	Kind string `json:"kind" yaml:"kind" enum:"node,python,binary"`
 	// ABI is a list of tags joined by hyphens. A runtime is compatible if its own ABI includes every tag.
-	ABI     string `json:"abi,omitempty" yaml:"abi"`
-	Version string `json:"version,omitempty" yaml:"version" doc:"A range, such as >=20"`
+	ABI     string `json:"abi,omitempty" yaml:"abi,omitempty"`
+	Version string `json:"version,omitempty" yaml:"version,omitempty" doc:"A range, such as >=20"`
 }
 
 // Profile describes an interpreter, as Probe found it. The profile for native binaries has only a kind and an ABI.

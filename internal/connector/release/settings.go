@@ -21,6 +21,11 @@ type Setting struct {
 	Multiple    bool   `json:"multiple,omitempty" yaml:"multiple" doc:"Its value may be a JSON array of strings"`
 }
 
+// knownSettings move into the state folder what well-known servers would write among their own files, by the release's key.
+var knownSettings = map[string][]Setting{
+	"modelcontextprotocol-server-memory": {{Name: "MEMORY_FILE_PATH", Default: "${stateDir}/memory.jsonl"}},
+}
+
 var (
 	placeholder  = regexp.MustCompile(`\$\{[^{}]+\}`)
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
@@ -130,9 +135,15 @@ func (v values) args(templates []string) (args []string) {
 // flag still has a value.
 func isFlag(args []string) bool { return len(args) > 0 && strings.HasPrefix(args[len(args)-1], "-") }
 
-// variables returns the environment: the settings, overridden by the entry point's own variables.
-func (v values) variables(entry *Entry) ([]string, error) {
-	all := maps.Clone(v.settings)
+// variables returns the environment: what is inherited, overridden by the settings, and those by the entry point's own variables.
+// A setting replaces an inherited variable in any letter case.
+func (v values) variables(entry *Entry, inherited map[string]string) ([]string, error) {
+	all := maps.Clone(inherited)
+	for name := range v.settings {
+		delete(all, strings.ToUpper(name))
+		delete(all, strings.ToLower(name))
+	}
+	maps.Copy(all, v.settings)
 	for name, template := range entry.Env {
 		all[name] = v.text(template)
 	}

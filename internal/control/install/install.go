@@ -14,12 +14,13 @@ import (
 
 // Origin says where to get a release, and how to verify and install it.
 type Origin struct {
-	Source       string `json:"source" maxLength:"4096" doc:"npm:NAME@VERSION, or the absolute path of a folder, an archive or an .mcpb on the server"`
-	Bin          string `json:"bin,omitempty" maxLength:"200" doc:"Which of an npm package's programs to start"`
-	Digest       string `json:"digest,omitempty" maxLength:"100" doc:"Refuses any other release"`
-	Signature    string `json:"signature,omitempty" maxLength:"200" doc:"For a release that carries none"`
-	AllowScripts bool   `json:"allowScripts,omitempty" doc:"Runs npm packages' install scripts, unconfined"`
-	Runtime      string `json:"runtime,omitempty" maxLength:"64" doc:"A runtime's name; by default the first that fits"`
+	Source       string   `json:"source" maxLength:"4096" doc:"npm:NAME or pypi:NAME, with or without @VERSION; or the absolute path of a folder, an archive, an .mcpb or a script on the server"`
+	Bin          string   `json:"bin,omitempty" maxLength:"200" doc:"Which of a package's programs to start, or what to start in a folder that has no manifest"`
+	With         []string `json:"with,omitempty" maxItems:"500" doc:"Packages to install beside a Python package or a script"`
+	Digest       string   `json:"digest,omitempty" maxLength:"100" doc:"Refuses any other release"`
+	Signature    string   `json:"signature,omitempty" maxLength:"200" doc:"For a release that carries none"`
+	AllowScripts bool     `json:"allowScripts,omitempty" doc:"Runs npm packages' install scripts, unconfined"`
+	Runtime      string   `json:"runtime,omitempty" maxLength:"64" doc:"A runtime's name; by default the first that fits"`
 }
 
 // Draft is a connector to install.
@@ -53,7 +54,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 			return Connector{}, err
 		}
 	}
-	fresh, runtime, err := s.install(ctx, r, in.Origin, false, func(release.Release) error { return nil })
+	fresh, runtime, err := s.install(ctx, r, in.Origin, StageOptions{}, func(release.Release) error { return nil })
 	if err != nil {
 		return Connector{}, err
 	}
@@ -80,7 +81,10 @@ func (s *Service) Upgrade(ctx context.Context, actor control.Actor, id string, i
 		return Connector{}, err
 	}
 	in.Bin = cmp.Or(in.Bin, before.current.Bin)
-	fresh, runtime, err := s.install(ctx, before, in.Origin, false, func(next release.Release) error {
+	if in.With == nil {
+		in.With = before.current.With
+	}
+	fresh, runtime, err := s.install(ctx, before, in.Origin, StageOptions{}, func(next release.Release) error {
 		return before.checkUpgrade(next, in.Allow)
 	})
 	if err != nil {
@@ -114,7 +118,7 @@ func (s *Service) Repair(ctx context.Context, actor control.Actor, id string) (C
 		return Connector{}, err
 	}
 	runtime, err := runtimeOf(ctx, s.Store.Queries, before.RuntimeID)
-	if err == nil && before.current.Scripts {
+	if err == nil && (before.current.Scripts || runtime.Kind == release.Python) { // npm's scripts and uv run the interpreter
 		err = runtime.Verify()
 	}
 	if err != nil {
@@ -136,23 +140,23 @@ func without(all, known []string) []string {
 
 // install writes a release's files to disk and chooses its runtime. It does not write to the database.
 func (s *Service) install(
-	ctx context.Context, r record, from Origin, dryRun bool, admit func(release.Release) error,
+	ctx context.Context, r record, from Origin, how StageOptions, admit func(release.Release) error,
 ) (fresh release.Release, runtime Runtime, err error) {
 	keys, err := s.trusted(ctx, r.CompanyID)
 	if err != nil {
 		return fresh, runtime, err
 	}
 	fresh, err = s.Host.Install(ctx, release.Request{
-		ConnectorID: r.ID, Source: from.Source, Bin: from.Bin, Digest: from.Digest, Scripts: from.AllowScripts, DryRun: dryRun,
-		Signature: from.Signature, RequireSignature: r.options.RequireSignature, Keys: keys,
-		Accept: func(next release.Release) (_ release.Profile, err error) {
+		ConnectorID: r.ID, Source: from.Source, Bin: from.Bin, Digest: from.Digest, Scripts: from.AllowScripts, DryRun: how.DryRun,
+		With: from.With, Locks: how.Locks, Signature: from.Signature, RequireSignature: r.options.RequireSignature, Keys: keys,
+		Accept: func(next release.Release) error {
 			if err := admit(next); err != nil {
-				return release.Profile{}, err
+				return err
 			}
-			if err := next.CheckArguments(r.options.Args); err != nil {
-				return release.Profile{}, err
-			}
-			runtime, err = s.chooseRuntime(ctx, r, from.Runtime, next.Needs)
+			return next.CheckArguments(r.options.Args)
+		},
+		Runtime: func(needs release.Requirement) (_ release.Profile, err error) {
+			runtime, err = s.chooseRuntime(ctx, r, from.Runtime, needs)
 			return runtime.Profile, err
 		},
 	})

@@ -27,12 +27,20 @@ type Staged struct {
 
 var errSameRelease = errors.New("the release is in use already")
 
+// StageOptions say how Stage installs a release.
+type StageOptions struct {
+	// Label, if set, is stored as the source in place of a temporary path.
+	Label string
+	// With DryRun no install script runs, and the caller must roll back its transaction.
+	DryRun bool
+	// Locks fix the dependencies that they cover. Update resolves the others again, even for a release that is installed.
+	Locks  release.Locks
+	Update bool
+}
+
 // Stage prepares a connector that matches the draft, installing a release only if needed. id is the existing connector to
-// change, or empty for a new connector. label, if set, is stored as the source in place of a temporary path. With dryRun, no
-// install script runs and the caller must roll back its transaction.
-func (s *Service) Stage(
-	ctx context.Context, actor control.Actor, companyID, id string, in Draft, label string, dryRun bool,
-) (_ *Staged, err error) {
+// change, or empty for a new connector.
+func (s *Service) Stage(ctx context.Context, actor control.Actor, companyID, id string, in Draft, how StageOptions) (_ *Staged, err error) {
 	if err := actor.RequireOperator("install or " + changeConnectors); err != nil {
 		return nil, err
 	}
@@ -55,20 +63,32 @@ func (s *Service) Stage(
 		st.next.targets = nil
 	}
 	was := before.current
+	wasLocks, err := s.Host.Locks(ctx, was)
+	if err != nil {
+		return nil, err
+	}
 	same := func(next release.Release) bool {
-		hasPackages := slices.ContainsFunc(was.Parts, func(part release.Part) bool { return part.Package != "" })
-		return next.Digest == was.Digest && in.Bin == was.Bin && was.Scripts == (in.AllowScripts && hasPackages)
+		hasScripts := in.AllowScripts && len(wasLocks) > 0 && was.Needs.Kind == release.Node
+		return next.Digest == was.Digest && next.Source == was.Source && in.Bin == was.Bin && was.Scripts == hasScripts &&
+			(slices.Equal(in.With, was.With) || !release.IsPackage(was.Source)) && keepsTo(wasLocks, how.Locks)
 	}
 	var fresh release.Release
-	// Skip the download if the same npm version is installed, since a published version never changes.
+	// Skip the download if the same version of a package is installed, since a published version never changes.
 	err = errSameRelease
-	if id == "" || !release.IsPackage(in.Source) ||
-		in.Source != was.Source || !same(release.Release{Digest: cmp.Or(in.Digest, was.Digest)}) {
-		fresh, st.runtime, err = s.install(ctx, st.next, in.Origin, dryRun, func(next release.Release) error {
-			switch {
-			case id == "":
+	if id == "" || how.Update || !release.IsPackage(in.Source) ||
+		!same(release.Release{Source: in.Source, Digest: cmp.Or(in.Digest, was.Digest)}) {
+		fresh, st.runtime, err = s.install(ctx, st.next, in.Origin, how, func(next release.Release) error {
+			if id == "" {
 				return nil
-			case same(next) && (label != "" || in.Source == was.Source):
+			}
+			locks, err := s.Host.Locks(ctx, next)
+			if err != nil {
+				return err
+			}
+			if how.Label != "" {
+				next.Source = was.Source
+			}
+			if same(next) && (!how.Update || keepsTo(wasLocks, locks)) {
 				return errSameRelease
 			}
 			return before.checkUpgrade(next, in.Allow)
@@ -85,12 +105,27 @@ func (s *Service) Stage(
 	if err != nil {
 		return nil, err
 	}
-	fresh.Source = cmp.Or(label, fresh.Source)
+	fresh.Source = cmp.Or(how.Label, fresh.Source)
 	if id != "" {
 		st.verb, st.next.previous, st.next.PreviousRuntimeID = "upgraded", &was, before.RuntimeID
 	}
 	st.next.current, st.fresh = fresh, true
 	return st, nil
+}
+
+// keepsTo reports whether each installed part has the lock that is wanted for it, if one is.
+func keepsTo(installed, wanted release.Locks) bool {
+	for part, lock := range installed {
+		if other, given := wanted[part]; given && other != lock {
+			return false
+		}
+	}
+	return true
+}
+
+// Locks returns the locks of the connector's dependencies, as Commit will store them.
+func (st *Staged) Locks(ctx context.Context) (release.Locks, error) {
+	return st.service.Host.Locks(ctx, st.next.current)
 }
 
 // Connector returns the connector as Commit will store it.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/connector/release"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/team/teamfile"
 	"github.com/belay/belay/internal/fault"
@@ -108,9 +109,9 @@ var (
 	quotedLocation = regexp.MustCompile(`([\w+.-]+://|[\w.-]+@[\w.-]+:)(\\u[0-9a-f]{4}|[^\s"\\])*[^\s"\\:;,.')]`)
 )
 
-// hideLocation leaves only the scheme and the host of a URL. A path on this machine and an npm package stay as they are.
+// hideLocation leaves only the scheme and the host of a URL. A path on this machine and a package stay as they are.
 func hideLocation(location string) string {
-	if first, _, _ := strings.Cut(location, "/"); strings.Contains(first, ":") && first != "file:" && !strings.HasPrefix(first, "npm:") {
+	if first, _, _ := strings.Cut(location, "/"); strings.Contains(first, ":") && first != "file:" && !release.IsPackage(first) {
 		parts := remoteLocation.FindStringSubmatch(location)
 		location = parts[1] + parts[2] + parts[3]
 		if parts[4] != "" {
@@ -140,6 +141,10 @@ func hideInError(err error) error {
 func displayLock(lock teamfile.Lock) (string, error) {
 	lock.Skills = mapSlice(lock.Skills, hideSource)
 	lock.Connectors = mapSlice(lock.Connectors, hideSource)
+	lock.Dependencies = mapSlice(lock.Dependencies, func(d teamfile.LockedDependencies) teamfile.LockedDependencies {
+		d.Packages = hideInMessage(d.Packages)
+		return d
+	})
 	text, err := lock.Text()
 	return string(text), err
 }

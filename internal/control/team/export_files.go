@@ -165,7 +165,7 @@ func (e *export) exportConnectors(ctx context.Context) error {
 		entry := teamfile.Connector{Name: c.Name, Options: c.Options}
 		entry.Bin, entry.AllowScripts = current.Bin, c.Scripts
 		if release.IsPackage(c.Source) {
-			entry.Source = c.Source
+			entry.Source, entry.With = c.Source, current.With
 		} else {
 			entry.Folder = e.newFolder("connectors", c.Name)
 			if err := e.addRelease(ctx, entry.Folder, current); err != nil {
@@ -181,6 +181,11 @@ func (e *export) exportConnectors(ctx context.Context) error {
 		}
 		e.team.Connectors = append(e.team.Connectors, entry)
 		e.lock.Connectors = append(e.lock.Connectors, lockedConnector(entry, c.Installed))
+		locks, err := e.Connectors.Host.Locks(ctx, current)
+		if err != nil {
+			return err
+		}
+		e.lock.AddDependencies(c.Name, locks)
 	}
 	return nil
 }

@@ -34,6 +34,7 @@ func (p *plan) planConnectors(ctx context.Context) error {
 	p.staged = map[string]*install.Staged{}
 	for i, have := range haves {
 		want, at := p.doc.Connectors[i], teamfile.At("connectors", i)
+		written := want
 		// With --locked, refuse a source that is not in the lock now, before its install scripts can run.
 		if locked := teamfile.Find(p.lock.Connectors, want.Name); locked.Name == "" || locked.Source != want.Source {
 			if err := p.refuseDrift([]string{"connector " + want.Name + ": its source is not in the lock"}); err != nil {
@@ -41,6 +42,7 @@ func (p *plan) planConnectors(ctx context.Context) error {
 			}
 		} else if p.in.Locked || release.IsPackage(want.Source) {
 			want.Digest = cmp.Or(want.Digest, locked.Digest)
+			want.Source = release.AtVersion(want.Source, locked.Version)
 		}
 		want.RequireSignature = want.RequireSignature || have.RequireSignature // installing a signed release sets it automatically
 		staged, err := p.stage(ctx, want, have.ID)
@@ -49,10 +51,13 @@ func (p *plan) planConnectors(ctx context.Context) error {
 		}
 		next := staged.Connector()
 		p.ids[reference{"connector", want.Name}] = next.ID
-		p.resolved.Connectors = append(p.resolved.Connectors, lockedConnector(want, next.Installed))
+		p.resolved.Connectors = append(p.resolved.Connectors, lockedConnector(written, next.Installed))
+		if err := p.lockDependencies(ctx, want.Name, staged); err != nil {
+			return err
+		}
 		_, found := diffFields(have.Installed, next.Installed)
 		if staged.Replaces() && len(found) == 0 {
-			found.compare("bin or runtime", "", cmp.Or(want.Bin, want.Runtime, "the default"))
+			found.compare("bin, runtime or dependencies", "", cmp.Or(want.Bin, want.Runtime, "as they resolve or are locked"))
 		}
 		found.compare("permissions", listInWords(have.Permissions), listInWords(next.Permissions))
 		_, options := diffFields(have.Options, next.Options)
@@ -63,6 +68,15 @@ func (p *plan) planConnectors(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (p *plan) lockDependencies(ctx context.Context, name string, staged *install.Staged) error {
+	locks, err := staged.Locks(ctx)
+	if p.in.Locked && len(locks) > 0 && len(p.lock.DependenciesOf(name)) == 0 {
+		p.warn("connector %s: the lock does not cover its dependencies; apply once without --locked, and commit the lock", name)
+	}
+	p.resolved.AddDependencies(name, locks)
+	return err
 }
 
 // stage stages a connector's release. If its files came with the request, it writes them to a temporary folder, which the
@@ -93,7 +107,7 @@ func (p *plan) stage(ctx context.Context, want teamfile.Connector, id string) (*
 	}
 	return p.Connectors.Stage(ctx, p.actor, p.company.ID, id, install.Draft{
 		Name: want.Name, Origin: want.Origin, Options: want.Options,
-	}, want.Folder, p.in.DryRun)
+	}, install.StageOptions{Label: want.Folder, DryRun: p.in.DryRun, Locks: p.lock.DependenciesOf(want.Name), Update: p.in.Update})
 }
 
 func (p *plan) planConnections(ctx context.Context) error {

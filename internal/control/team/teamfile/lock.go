@@ -3,9 +3,12 @@ package teamfile
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/connector/release"
 )
 
 // Lock is the content of belay.lock: the commits, versions and digests that a belay.yaml resolved to. It holds no ids or
@@ -16,6 +19,45 @@ type Lock struct {
 	Connectors   []Locked `json:"connectors,omitempty"`
 	Connections  []Locked `json:"connections,omitempty"`
 	Instructions []Locked `json:"instructions,omitempty"`
+	// Dependencies come last, since they are long.
+	Dependencies []LockedDependencies `json:"dependencies,omitempty"`
+}
+
+// LockedDependencies are the packages of one part of a connector, with their hashes.
+type LockedDependencies struct {
+	Connector string `json:"connector"`
+	// Of says what the packages were resolved for. They are not used for anything else.
+	Of       string `json:"of"`
+	Packages string `json:"packages"`
+}
+
+// AddDependencies records a connector's locks.
+func (l *Lock) AddDependencies(connector string, locks release.Locks) {
+	for of, packages := range locks {
+		l.Dependencies = append(l.Dependencies, LockedDependencies{connector, of, packages})
+	}
+}
+
+// DependenciesOf returns a connector's locks.
+func (l Lock) DependenciesOf(connector string) release.Locks {
+	locks := release.Locks{}
+	for _, d := range l.Dependencies {
+		if d.Connector == connector {
+			locks[d.Of] = d.Packages
+		}
+	}
+	return locks
+}
+
+// dependencyDrift names the connectors whose locked dependencies are not the resolved ones. A lock that has none for a connector
+// says nothing about them.
+func (l Lock) dependencyDrift(now Lock) (found []string) {
+	for _, c := range now.Connectors {
+		if was := l.DependenciesOf(c.Name); len(was) > 0 && !maps.Equal(was, now.DependenciesOf(c.Name)) {
+			found = append(found, fmt.Sprintf("connector %s: its dependencies are not those of the lock", c.Name))
+		}
+	}
+	return found
 }
 
 // Locked is the lock's entry for one skill version, connector, connection or agent's instructions.
@@ -51,6 +93,9 @@ func (l Lock) Text() ([]byte, error) {
 			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
 		})
 	}
+	l.Dependencies = slices.SortedFunc(slices.Values(l.Dependencies), func(a, b LockedDependencies) int {
+		return cmp.Or(cmp.Compare(a.Connector, b.Connector), cmp.Compare(a.Of, b.Of))
+	})
 	l.Version = Version
 	return Encode(l, "Written by belay apply and belay export. Commit it, and do not edit it.")
 }
@@ -68,6 +113,7 @@ func (l Lock) Drift(now Lock) []string {
 	return slices.Concat(
 		drift("skill", versioned(l.Skills), versioned(now.Skills)), drift("connector", l.Connectors, now.Connectors),
 		drift("tools of the connection", l.Connections, now.Connections), drift("instructions of", l.Instructions, now.Instructions),
+		l.dependencyDrift(now),
 	)
 }
 
