@@ -1,39 +1,44 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/connector/mcpconfig"
-	"github.com/belay/belay/internal/control/connection"
-	"github.com/belay/belay/internal/control/org"
-	"github.com/belay/belay/internal/control/secret"
-	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/ptr"
-	"github.com/belay/belay/internal/route"
-	"github.com/belay/belay/internal/textfile"
+)
+
+// importOutcome is what became of a server in a settings file.
+type importOutcome string
+
+const (
+	importPlanned importOutcome = "planned"
+	importDone    importOutcome = "imported"
+	importSkipped importOutcome = "skipped"
+	importFailed  importOutcome = "failed"
 )
 
 // imported describes the import of one server from an MCP settings file. It starts as the plan, and is updated with the outcome.
 type imported struct {
-	Name    string `json:"name"`
-	Outcome string `json:"outcome"`
-	Reason  string `json:"reason,omitempty"`
+	Name    string        `json:"name"`
+	Outcome importOutcome `json:"outcome"`
+	Reason  string        `json:"reason,omitempty"`
+	File    string        `json:"file"`
+	Line    int           `json:"line,omitempty"`
+	Notes   []string      `json:"notes,omitempty"`
 
 	Source string   `json:"source,omitempty"`
+	Bin    string   `json:"bin,omitempty"`
+	With   []string `json:"with,omitempty"`
 	Args   []string `json:"args,omitempty"`
 	Allow  []string `json:"allow,omitempty"`
 	// Plain holds the headers or variables that are stored as plain text. Secrets maps the name of every other header or
@@ -41,68 +46,152 @@ type imported struct {
 	Plain   map[string]string `json:"plain,omitempty"`
 	Secrets map[string]string `json:"secrets,omitempty"`
 
-	bin string
+	plan mcpconfig.Plan
+}
+
+func (r imported) place() string {
+	if r.Line == 0 {
+		return r.File
+	}
+	return fmt.Sprintf("%s:%d", r.File, r.Line)
+}
+
+// without returns the server as one that is not imported.
+func (r imported) without(outcome importOutcome, reason string) imported {
+	return imported{Name: r.Name, File: r.File, Line: r.Line, Outcome: outcome, Reason: reason}
 }
 
 func (a *app) connectorImport() *cobra.Command {
-	var dryRun bool
+	var dryRun, yes bool
+	var only []string
 	command := &cobra.Command{
-		Use: "import FILE", Short: "Bring in the MCP servers of Claude, Cursor or VS Code, pinned and with their keys as secrets",
-		Args: exactly("FILE"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			servers, err := readServers(args[0])
+		Use: "import [FILE...]", Short: "Bring in other programs' MCP servers, pinned and with their keys as secrets",
+		Long: "With no FILE, it finds the settings of Claude Code, Claude Desktop, Codex, Cursor, VS Code and Gemini CLI, " +
+			"and shows its plan, which --yes carries out.",
+		RunE: func(cmd *cobra.Command, files []string) error {
+			results, err := planImports(files, only)
 			if err != nil {
 				return err
 			}
 			var s *session
-			if !dryRun {
+			if !dryRun && (yes || len(files) > 0) {
 				if s, err = a.connect(cmd.Context()); err != nil {
 					return err
 				}
 				defer s.close()
 			}
-			return a.importServers(cmd.Context(), s, servers)
+			err = a.importServers(cmd.Context(), s, results)
+			if s == nil && !dryRun && slices.ContainsFunc(results, func(r imported) bool { return r.Outcome == importPlanned }) {
+				a.err.line("Nothing was changed. To import these, run this again with --yes; --only NAME chooses among them.")
+			}
+			return err
 		},
 	}
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would be done")
+	command.Flags().BoolVar(&yes, "yes", false, "import the servers that were found without a FILE")
+	command.Flags().StringArrayVar(&only, "only", nil, "import only the server of this name; may be repeated")
 	return command
 }
 
-func readServers(path string) ([]mcpconfig.Server, error) {
-	text, err := textfile.Read(path)
-	if err != nil {
+// planImports plans each server of the files, or of the usual settings if there are none. A file that cannot be read is one failure.
+func planImports(files, only []string) (results []imported, err error) {
+	machine := mcpconfig.Machine{Lookup: os.LookupEnv}
+	if machine.Home, err = os.UserHomeDir(); err != nil {
 		return nil, err
 	}
-	vars := mcpconfig.Variables{Lookup: os.LookupEnv}
-	vars.Home, _ = os.UserHomeDir() // on error Home is empty, like any unset variable
-	if vars.Workspace, err = os.Getwd(); err != nil {
+	if machine.Dir, err = os.Getwd(); err != nil {
 		return nil, err
 	}
-	if folder, err := filepath.Abs(filepath.Dir(path)); err == nil && filepath.Base(folder) == ".vscode" {
-		vars.Workspace = filepath.Dir(folder)
+	searched := len(files) == 0
+	if searched {
+		files = machine.Find()
 	}
-	servers, err := mcpconfig.Parse(text, vars)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	for _, file := range files {
+		servers, err := machine.Read(file)
+		if err != nil && (!searched || !errors.Is(err, mcpconfig.ErrNoServers)) {
+			results = append(results, imported{Name: file, File: file, Outcome: importFailed, Reason: err.Error()})
+		}
+		for _, server := range servers {
+			results = append(results, planImport(machine, server, results))
+		}
 	}
-	return servers, nil
+	if len(results) == 0 {
+		return nil, fault.New(fault.NotFound, "none of the usual settings files lists an MCP server; name the file that does")
+	}
+	for _, name := range only {
+		if !slices.ContainsFunc(results, func(r imported) bool { return r.Name == name }) {
+			return nil, fault.New(fault.NotFound, "--only: no server is named %s; --dry-run lists them", name)
+		}
+	}
+	for i, r := range results {
+		if len(only) > 0 && !slices.Contains(only, r.Name) {
+			results[i] = r.without(importSkipped, "--only does not name it")
+		}
+	}
+	return results, nil
 }
 
-// importServers imports each server and prints the results. With a nil session it only prints the plan.
-func (a *app) importServers(ctx context.Context, s *session, servers []mcpconfig.Server) error {
-	results := []imported{}
+var (
+	notInSecretKey     = regexp.MustCompile(`[^A-Za-z0-9]+`)
+	notInConnectorName = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+)
+
+// maxImportedName leaves room for a number in a connector's name.
+const maxImportedName = 60
+
+// planImport plans one server. If an earlier one has its name, it is skipped if it is the same, and otherwise gets a number.
+func planImport(machine mcpconfig.Machine, server mcpconfig.Server, earlier []imported) imported {
+	r := imported{Name: server.Name, File: server.File, Line: server.Line, Outcome: importPlanned, Secrets: map[string]string{}}
+	if server.Skipped != "" {
+		return r.without(importSkipped, server.Skipped)
+	}
+	plan, err := machine.Plan(server)
+	if err != nil {
+		return r.without(importFailed, err.Error())
+	}
+	r.Notes, plan.Notes = plan.Notes, nil
+	if plan.URL == "" {
+		r.Name = strings.Trim(notInConnectorName.ReplaceAllString(r.Name, "-"), "._-")
+		r.Name = cmp.Or(r.Name[:min(len(r.Name), maxImportedName)], "server")
+	}
+	for name, number := r.Name, 2; ; number++ {
+		at := slices.IndexFunc(earlier, func(e imported) bool { return e.Outcome == importPlanned && strings.EqualFold(e.Name, r.Name) })
+		if at < 0 {
+			break
+		}
+		if reflect.DeepEqual(earlier[at].plan, plan) {
+			return r.without(importSkipped, "it is the same as at "+earlier[at].place())
+		}
+		r.Notes = append(r.Notes, fmt.Sprintf("the name %s is that of another server, at %s", r.Name, earlier[at].place()))
+		r.Name = fmt.Sprint(name, "-", number)
+	}
+	r.plan, r.Source, r.Plain = plan, cmp.Or(plan.URL, plan.Source), plan.Plain
+	r.Bin, r.With, r.Args, r.Allow = plan.Bin, plan.With, plan.Args, plan.Allow
+	for name := range plan.Secret {
+		r.Secrets[name] = r.secretKey(name)
+	}
+	return r
+}
+
+func (r imported) secretKey(name string) string {
+	return strings.ToUpper(notInSecretKey.ReplaceAllString("MCP_"+r.Name+"_"+name, "_"))
+}
+
+// importServers imports each planned server and prints the results. With a nil session it only prints the plan.
+func (a *app) importServers(ctx context.Context, s *session, results []imported) error {
 	var failed int
-	for _, server := range servers {
-		result, err := planImport(ctx, server)
-		if err == nil && s != nil && result.Outcome == "planned" {
-			err = s.carryOutImport(ctx, server, &result)
+	for i := range results {
+		r := &results[i]
+		if s != nil && r.Outcome == importPlanned {
+			if err := s.carryOutImport(ctx, r); err != nil {
+				*r = r.without(importFailed, err.Error())
+			}
 		}
-		if err != nil {
-			result, failed = imported{Name: server.Name, Outcome: "failed", Reason: err.Error()}, failed+1
+		if r.Outcome == importFailed {
+			failed++
 		}
-		results = append(results, result)
 		if !a.json {
-			a.printImportedServer(result)
+			a.printImportedServer(*r)
 		}
 	}
 	if a.json {
@@ -111,152 +200,30 @@ func (a *app) importServers(ctx context.Context, s *session, servers []mcpconfig
 		}
 	}
 	if failed > 0 {
-		return fmt.Errorf("%d of %d servers cannot be imported", failed, len(servers))
+		return fmt.Errorf("%d of %d servers cannot be imported", failed, len(results))
 	}
 	return ctx.Err()
 }
 
 func (a *app) printImportedServer(r imported) {
-	a.out.styled(map[string]style{"failed": red, "skipped": dim}[r.Outcome], "%s: %s",
-		r.Name, strings.Join(slices.DeleteFunc([]string{r.Outcome, r.Source, r.Reason}, func(s string) bool { return s == "" }), "; "))
-	a.out.fields("  May use", strings.Join(r.Allow, " "), "  Secrets", labelsText(r.Secrets))
-}
-
-var (
-	notInSecretKey     = regexp.MustCompile(`[^A-Za-z0-9]+`)
-	notInConnectorName = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
-)
-
-func planImport(ctx context.Context, server mcpconfig.Server) (imported, error) {
-	plan := imported{Name: server.Name, Outcome: "planned", Source: server.URL, Plain: map[string]string{}, Secrets: map[string]string{}}
-	if server.Disabled {
-		return imported{Name: server.Name, Outcome: "skipped", Reason: "it is disabled"}, nil
+	color := map[importOutcome]style{importFailed: red, importSkipped: dim}[r.Outcome]
+	if r.Line == 0 {
+		a.out.styled(color, "%s: %s", r.Outcome, r.Reason)
+		return
 	}
-	if server.Problem != nil {
-		return plan, server.Problem
-	}
-	if err := server.ExposedKey(); err != nil {
-		return plan, err
-	}
-	for name, value := range valuesOf(server) {
-		if mcpconfig.LooksLikeKey(name, value) {
-			plan.Secrets[name] = strings.ToUpper(notInSecretKey.ReplaceAllString("MCP_"+server.Name+"_"+name, "_"))
-		} else {
-			plan.Plain[name] = value
+	a.out.styled(color, "%s: %s",
+		r.Name, strings.Join(slices.DeleteFunc([]string{string(r.Outcome), r.Source, r.Reason}, func(s string) bool { return s == "" }), "; "))
+	for _, field := range [][2]string{
+		{"From", r.place()},
+		{"Starts", strings.TrimSpace(r.Bin + " " + strings.Join(r.Args, " "))},
+		{"May use", strings.Join(r.Allow, " ")},
+		{"Secrets", labelsText(r.Secrets)},
+	} {
+		if field[1] != "" {
+			a.out.line("  %-7s  %s", field[0], field[1])
 		}
 	}
-	if server.URL != "" {
-		return plan, nil
-	}
-	found, err := server.Package()
-	if err == nil {
-		found.Version, err = found.Resolve(ctx)
-	}
-	plan.Name = strings.Trim(notInConnectorName.ReplaceAllString(server.Name, "-"), "._-")
-	plan.Source, plan.bin, plan.Allow = "npm:"+found.Name+"@"+found.Version, found.Bin, []string{"network"}
-	for _, arg := range found.Args {
-		arg, permission := placePath(arg, server.Dir)
-		if permission != "" {
-			plan.Allow = append(plan.Allow, permission)
-		}
-		plan.Args = append(plan.Args, arg)
-	}
-	return plan, err
-}
-
-// placePath makes a path in a connector's argument absolute, since the connector runs with a different working directory and
-// home folder. It also returns the file permission that the connector needs for the path, but no permission if the path is
-// the user's home folder or one of its parents.
-func placePath(arg, dir string) (placed, permission string) {
-	flag, path := "", arg
-	if name, value, found := strings.Cut(arg, "="); found && strings.HasPrefix(name, "-") {
-		flag, path = name+"=", value
-	}
-	if !strings.Contains(path, "/") && path != "." && path != "~" {
-		return arg, ""
-	}
-	home, _ := os.UserHomeDir() // on error home is empty, and ~ is not expanded
-	if home != "" && strings.HasPrefix(path+"/", "~/") {
-		path = filepath.Join(home, path[1:])
-	} else if !filepath.IsAbs(path) {
-		// Abs fails only if the working directory is unknown, and that was read successfully a moment ago.
-		path, _ = filepath.Abs(filepath.Join(dir, path))
-	}
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return arg, ""
-	case path == "/" || proc.Within(home, path):
-		return flag + path, ""
-	case info.IsDir():
-		return flag + path, "files.write:" + path
-	default:
-		return flag + path, "files.read:" + path
-	}
-}
-
-func valuesOf(server mcpconfig.Server) map[string]string {
-	if server.URL != "" {
-		return server.Headers
-	}
-	return server.Env
-}
-
-// carryOutImport creates one server's secrets, connector and connection. If a step fails, it removes what it has created.
-func (s *session) carryOutImport(ctx context.Context, server mcpconfig.Server, plan *imported) (err error) {
-	if _, err := connectionNoun.find(ctx, s, plan.Name); !fault.Is(err, fault.NotFound) {
-		*plan = imported{Name: plan.Name, Outcome: "skipped", Reason: "a connection has this name already"}
-		return err
-	}
-	var made []secret.Secret
-	defer func() {
-		for i := 0; i < len(made) && err != nil; i++ {
-			_, undone := client.Call(context.WithoutCancel(ctx), s.Client, route.DeleteSecret.At(made[i].ID))
-			err = errors.Join(err, undone)
-		}
-	}()
-	values := map[string]org.EnvValue{}
-	for name, text := range plan.Plain {
-		values[name] = org.EnvValue{Text: text}
-	}
-	for _, name := range slices.Sorted(maps.Keys(plan.Secrets)) {
-		stored, err := s.storeUnderFreeKey(ctx, plan.Secrets[name], valuesOf(server)[name])
-		if err != nil {
-			return err
-		}
-		made, plan.Secrets[name], values[name] = append(made, stored), stored.Key, org.EnvValue{Secret: stored.Key}
-	}
-	connection, err := s.connectImported(ctx, server, *plan, values)
-	plan.Outcome = "imported"
-	if connection.Health != enum.HealthHealthy {
-		plan.Reason = "it is not healthy yet: " + ptr.Value(connection.HealthReason)
-	}
-	return err
-}
-
-func (s *session) connectImported(
-	ctx context.Context, server mcpconfig.Server, plan imported, values map[string]org.EnvValue,
-) (connection.Connection, error) {
-	if server.URL != "" {
-		draft := connection.Draft{Name: plan.Name, Transport: connector.MCPRemote}
-		draft.URL, draft.Headers = &server.URL, &values
-		return s.addConnection(ctx, draft)
-	}
-	request := connectorRequest{settings: values}
-	request.Name, request.Source, request.Bin, request.Args, request.Allow = plan.Name, plan.Source, plan.bin, plan.Args, plan.Allow
-	added, err := s.addConnector(ctx, request)
-	if err != nil {
-		return connection.Connection{}, err
-	}
-	return added.Connections[0], nil
-}
-
-func (s *session) storeUnderFreeKey(ctx context.Context, key, value string) (secret.Secret, error) {
-	draft := secret.Draft{Key: key, Patch: secret.Patch{Value: value}}
-	for suffix := 2; ; suffix++ {
-		if stored, err := sendIn(ctx, s, route.CreateSecret, draft); !fault.Is(err, fault.Conflict) {
-			return stored, err
-		}
-		draft.Key = fmt.Sprint(key, "_", suffix)
+	for _, note := range r.Notes {
+		a.out.styled(yellow, "  %s", note)
 	}
 }

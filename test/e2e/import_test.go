@@ -41,14 +41,15 @@ func TestAnEditorsServersAreImportedPinnedAndWithTheirKeysInSecrets(t *testing.T
 		"docs": {"url": %q, "headers": {"Authorization": "Bearer ${input:docs-key}"}},
 		"my files": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem@<=2026.8.31", "${workspaceFolder}/notes"],
 				"env": {"API_KEY": "invented-files-key"}},
-		"git": {"command": "uvx", "args": ["mcp-server-git"],},
+		"git": {"command": "docker", "args": ["run", "some/git"],},
 		"lost": {"command": "npx", "args": ["@modelcontextprotocol/server-filesystem@0.0.0-none"], "env": {"API_KEY": "invented-lost-key"}},
 	}}`, remote.URL))
 	u.belay("connector", "import", file, "--dry-run").want(1, "set the variable DOCS_KEY", "my-files: planned")
 	u.wantNoServer()
 
 	u.env = append(u.env, "DOCS_KEY=invented-docs-key")
-	first := u.belay("connector", "import", file).want(1, "docs: imported; "+remote.URL+"\n", "it runs uvx", "lost: failed", "2 of 4 servers",
+	first := u.belay("connector", "import", file).want(1, "docs: imported; "+remote.URL+"\n", "may start a container",
+		"lost: failed", "2 of 4 servers",
 		"my-files: imported; npm:@modelcontextprotocol/server-filesystem@2026.8.31\n", "files.write:"+u.path("repo", "notes"))
 	equal(t, "the secrets", fmt.Sprint(decode[[]struct{ Key string }](u.belay("secret", "list", "--json"))),
 		"[{MCP_DOCS_AUTHORIZATION} {MCP_MY_FILES_API_KEY}]")

@@ -1,12 +1,13 @@
 package mcpconfig
 
 import (
-	"errors"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 )
+
+const minKeyLength = 6
 
 var (
 	keyName  = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie|credential|headers|(^|[_-])(pat|pass|pwd)$`)
@@ -22,20 +23,24 @@ var (
 
 // LooksLikeKey reports whether a header or an environment variable seems to hold a credential, and so should be stored as a secret.
 func LooksLikeKey(name, value string) bool {
-	return len(value) >= 6 && (keyName.MatchString(name) || keyValue.MatchString(value) || namedKey.MatchString(value))
+	return len(value) >= minKeyLength && (keyName.MatchString(name) || keyValue.MatchString(value) || namedKey.MatchString(value))
 }
 
-// ExposedKey returns an error if the server's URL or arguments seem to contain a credential. Unlike a header or a variable,
-// a URL or an argument cannot refer to a stored secret.
-func (s Server) ExposedKey() error {
-	if keyInURL(s.URL) {
-		return errors.New("its url holds a key; move that to a header, or if it is none use `belay connection add`")
+// keysInArguments returns the positions of the arguments that seem to hold a credential.
+func (s Server) keysInArguments(args []string) (found []int) {
+	for i, arg := range args {
+		isFlag := strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=")
+		afterFlag := i > 0 && !strings.Contains(args[i-1], "=") && keyFlag.MatchString(args[i-1])
+		if !isFlag && (afterFlag || namedKey.MatchString(arg) || keyInArgument(arg) || s.holdsKey(arg)) {
+			found = append(found, i)
+		}
 	}
-	line := strings.Join(append([]string{s.Command}, s.Args...), " ")
-	if namedKey.MatchString(line) || slices.ContainsFunc(strings.Fields(line), keyInArgument) {
-		return errors.New("its arguments hold a key, which any process could read; move that to env, or if it is none use `belay connector add`")
-	}
-	return nil
+	return found
+}
+
+// holdsKey reports whether text got a value from a variable whose name suggests a credential.
+func (s Server) holdsKey(text string) bool {
+	return slices.ContainsFunc(s.keys, func(key string) bool { return len(key) >= minKeyLength && strings.Contains(text, key) })
 }
 
 func keyInArgument(arg string) bool {

@@ -1,139 +1,168 @@
-// Package mcpconfig reads the MCP server settings of Claude, Cursor and VS Code, comments and trailing commas included.
+// Package mcpconfig finds and reads the MCP server settings of other programs, and plans how each server is imported. It starts no
+// program and uses no network.
 package mcpconfig
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
+	"github.com/belay/belay/internal/textfile"
 )
 
-// Server is one MCP server from a settings file. It has a URL or a Command, unless Problem is set.
+// Server is one MCP server from a settings file. It has a URL or a Command, unless Problem or Skipped is set.
 type Server struct {
-	Name     string
-	Disabled bool
+	Name string
+	File string
+	Line int
 
 	URL     string
 	Headers map[string]string
+	OAuth   *OAuth
 
 	Command string
 	Args    []string
 	Env     map[string]string
-	// Dir is the server's working directory, if it has one. Relative paths in Args are relative to Dir.
+	// Dir is the server's working directory. Relative paths in Args are relative to Dir.
 	Dir string
 
-	// Problem says why the entry cannot be used.
+	DeniedTools    []string
+	TimeoutSeconds int
+
+	// Skipped says why the server is not meant to run here. Problem says why the entry cannot be used.
+	Skipped string
 	Problem error
+	// Notes name the parts of the entry that are not carried over.
+	Notes []string
+
+	// keys are the values of the variables whose names suggest a credential.
+	keys []string
 }
 
-type lists struct {
-	MCPServers map[string]json.RawMessage `json:"mcpServers"`
-	Servers    map[string]json.RawMessage `json:"servers"`
+// OAuth is the client that an entry signs in with. Empty fields are discovered.
+type OAuth struct {
+	ClientID, ClientSecret     string
+	Scopes                     []string
+	AuthorizationURL, TokenURL string
 }
 
-type document struct {
-	lists
-	// MCP is the section in VS Code's settings.
-	MCP lists `json:"mcp"`
-	// Projects holds Claude Code's servers for each project, by the project's folder.
-	Projects map[string]lists `json:"projects"`
+// Machine is what a settings file is read against.
+type Machine struct {
+	// Dir is the working directory, and Home the user's home folder.
+	Dir, Home string
+	Lookup    func(name string) (string, bool)
 }
 
-// Parse returns the servers in a settings file, sorted by name, with their ${…} variables expanded. An invalid entry gets a
-// Problem and does not affect the other entries.
-func Parse(text string, vars Variables) ([]Server, error) {
-	// Normalize line endings, since the parser ends a // comment only at a line feed.
-	data, err := hujson.Standardize([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"))
+func (m Machine) getenv(name string) string {
+	value, _ := m.Lookup(name)
+	return value
+}
+
+// ErrNoServers is Read's error for a file that is in order but lists no server.
+var ErrNoServers = errors.New("it lists no servers")
+
+// listKeys are the keys under which programs list their servers, at any depth.
+var listKeys = []string{"mcpServers", "mcp_servers", "mcp.servers", "context_servers"}
+
+// Read returns the servers of a JSON or TOML settings file in the file's order, with their variables expanded. An invalid entry gets a
+// Problem and does not affect the others.
+func (m Machine) Read(path string) ([]Server, error) {
+	text, err := textfile.Read(path)
 	if err != nil {
-		return nil, fmt.Errorf("it is not JSON, even with comments and trailing commas: %s", strings.TrimPrefix(err.Error(), "hujson: "))
+		return nil, err
 	}
-	var file document
-	if err := json.Unmarshal(data, &file); err != nil {
-		return nil, errors.New("its mcpServers or servers must be an object with an entry for each server")
+	// Both parsers end a comment only at a line feed.
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"
+	parse := parseJSON
+	if strings.EqualFold(filepath.Ext(path), ".toml") {
+		parse = parseTOML
 	}
-	entries := map[string]json.RawMessage{}
-	for _, l := range []lists{file.MCP, file.lists, file.Projects[vars.Workspace]} {
-		maps.Copy(entries, l.Servers)
-		maps.Copy(entries, l.MCPServers)
+	top, err := parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s:%w", path, err)
 	}
-	if len(entries) == 0 {
-		return nil, errors.New("it lists no servers under mcpServers or servers")
+	f := &file{Machine: m, path: m.absolute(m.Dir, path), top: top}
+	f.workspace = f.findWorkspace()
+	f.walk(top, "")
+	if len(f.servers) == 0 && f.isBareList() {
+		f.readList(top, "", nil)
 	}
-	var servers []Server
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		server, problem := readEntry(entries[name], vars)
-		server.Name, server.Problem = name, problem
-		servers = append(servers, server)
+	if len(f.servers) == 0 {
+		return nil, fmt.Errorf("%s: %w", path, ErrNoServers)
 	}
-	return servers, nil
+	slices.SortStableFunc(f.servers, func(a, b Server) int { return a.Line - b.Line })
+	return f.servers, nil
 }
 
-type entry struct {
-	Type      string            `json:"type"`
-	Disabled  bool              `json:"disabled"`
-	URL       string            `json:"url"`
-	ServerURL string            `json:"serverUrl"`
-	HTTPURL   string            `json:"httpUrl"`
-	Headers   map[string]scalar `json:"headers"`
-	Command   string            `json:"command"`
-	Args      []scalar          `json:"args"`
-	Env       map[string]scalar `json:"env"`
-	EnvFile   string            `json:"envFile"`
-	Dir       string            `json:"cwd"`
+// file is a settings file that is being read.
+type file struct {
+	Machine
+	path, workspace string
+	top             node
+	servers         []Server
 }
 
-// scalar is a string that also decodes from a JSON number or boolean.
-type scalar string
-
-func (s *scalar) UnmarshalJSON(data []byte) error {
-	if data[0] == '{' || data[0] == '[' {
-		return errors.New("args, env and headers must hold plain values")
+// findWorkspace returns the project that the file belongs to. For a user's own settings that is the working directory.
+func (f *file) findWorkspace() string {
+	dir := filepath.Dir(f.path)
+	if strings.HasPrefix(filepath.Base(dir), ".") {
+		dir = filepath.Dir(dir)
+	} else if filepath.Base(f.path) != ".mcp.json" {
+		return f.Dir
 	}
-	*s = scalar(data)
-	if string(data) == "null" {
-		*s = ""
-	} else if data[0] == '"' {
-		return json.Unmarshal(data, (*string)(s))
+	if dir == f.Home {
+		return f.Dir
 	}
-	return nil
+	return dir
 }
 
-func readEntry(raw json.RawMessage, vars Variables) (s Server, problem error) {
-	var e entry
-	if err := json.Unmarshal(raw, &e); err != nil {
-		if wrong, found := errors.AsType[*json.UnmarshalTypeError](err); found {
-			return s, fmt.Errorf("%s cannot be a %s", cmp.Or(wrong.Field, "the entry"), wrong.Value)
+// walk reads every list of servers in and below an object. skipped is why those are not for this folder, if they are not.
+func (f *file) walk(object node, skipped string) {
+	for _, member := range object.members {
+		switch {
+		case slices.Contains(listKeys, member.key), member.key == "servers" && (object.key == "" || object.key == "mcp"):
+			f.readList(member, skipped, slices.Concat(object.get("disabledMcpServers").texts(), object.get("mcp").get("excluded").texts()))
+		case member.key == "mcp" && slices.ContainsFunc(member.members, isServer):
+			f.readList(member, skipped, nil)
+		case object.key == "projects" && !slices.Contains(projectFolders(f.Dir), member.key):
+			f.walk(member, fmt.Sprintf("it belongs to the project %s; import it from that folder", member.key))
+		default:
+			f.walk(member, skipped)
 		}
-		return s, err
 	}
-	fill := func(text scalar) string {
-		filled, err := vars.expand(string(text))
-		problem = cmp.Or(problem, err)
-		return filled
+}
+
+// isBareList reports whether the file is only a list of servers, as a plugin's is. A program's general settings never are.
+func (f *file) isBareList() bool {
+	return !slices.Contains([]string{"settings.json", ".claude.json", "config.toml"}, filepath.Base(f.path)) &&
+		slices.ContainsFunc(f.top.members, isServer)
+}
+
+func isServer(n node) bool {
+	return slices.ContainsFunc(n.members, func(m node) bool {
+		return slices.Contains([]string{"command", "url", "httpUrl", "serverUrl"}, m.key)
+	})
+}
+
+func (f *file) readList(list node, skipped string, disabled []string) {
+	if !list.isObject() && string(list.raw) != "null" {
+		f.servers = append(f.servers, Server{
+			Name: list.key, File: f.path, Line: list.line, Problem: errors.New("it must be an object with an entry for each server"),
+		})
 	}
-	s = Server{Disabled: e.Disabled, Dir: fill(scalar(e.Dir)), Headers: map[string]string{}, Env: map[string]string{}}
-	s.URL, s.Command = strings.TrimSpace(fill(scalar(cmp.Or(e.URL, e.ServerURL, e.HTTPURL)))), strings.TrimSpace(fill(scalar(e.Command)))
-	for _, arg := range e.Args {
-		s.Args = append(s.Args, fill(arg))
+	for _, member := range list.members {
+		if !member.isObject() && (strings.IndexAny(member.key, "$_/") == 0 || slices.Contains(remarks, member.key)) {
+			continue // a comment, or the address of a schema
+		}
+		s := f.readEntry(member)
+		s.Name, s.File, s.Line = member.key, f.path, member.line
+		if slices.Contains(disabled, s.Name) {
+			s.Skipped = itIsDisabled
+		} else if skipped != "" {
+			s.Skipped = skipped
+		}
+		f.servers = append(f.servers, s)
 	}
-	for _, name := range slices.Sorted(maps.Keys(e.Env)) {
-		s.Env[name] = fill(e.Env[name])
-	}
-	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
-		s.Headers[name] = fill(e.Headers[name])
-	}
-	switch {
-	case (s.URL == "") == (s.Command == "") && problem == nil:
-		problem = errors.New("it needs either a command or a url")
-	case e.Type == "sse":
-		problem = errors.New("it uses the old SSE transport; give it the service's streamable HTTP address and the type http")
-	case e.EnvFile != "":
-		problem = errors.New("it has an envFile; put those variables in env")
-	}
-	return s, problem
 }

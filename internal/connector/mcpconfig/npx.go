@@ -4,75 +4,90 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/connector/release"
 )
 
-// Package is an npm package as a server's command names it.
-type Package struct {
-	// Version may be empty, a tag or a range.
-	Name, Version string
-	// Bin is the executable, if the command names it separately from the package.
-	Bin  string
-	Args []string
+var npmPackage = regexp.MustCompile(`^((?:@[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*)(@[^:/]+)?$`)
+
+// npx follows the arguments of a launcher that downloads an npm package and runs it.
+func (p *planner) npx(args []string) error {
+	var spec string
+	choose := func(value string) error {
+		if spec != "" {
+			return errors.New("it names several packages, and a connector has one; install it from a folder that depends on them")
+		}
+		spec = value
+		return nil
+	}
+	args, err := options{
+		ignored: []string{"-y", "--yes", "-q", "--quiet", "-s", "--silent", "--no-install", "--prefer-offline", "--prefer-online", "--bun"},
+		takes:   map[string]func(string) error{"-p": choose, "--package": choose},
+	}.parse(args)
+	if err != nil {
+		return err
+	}
+	if spec == "" {
+		spec = args[0]
+	} else {
+		p.Bin = args[0]
+	}
+	if args = args[1:]; len(args) > 0 && args[0] == "--" {
+		args = args[1:]
+	}
+	found := npmPackage.FindStringSubmatch(spec)
+	switch {
+	case found == nil:
+		return notAPackage(spec, "npm's registry")
+	case found[1] == "tsx", found[1] == "ts-node":
+		p.Bin = ""
+		return p.node(args)
+	case p.bridge(found[1], args):
+		return nil
+	}
+	p.Source, p.Args = "npm:"+spec, slices.Clone(args)
+	return nil
 }
 
-// launchers are the commands that download an npm package and run it.
-var launchers = [][]string{{"npx"}, {"bunx"}, {"pnpx"}, {"pnpm", "dlx"}, {"yarn", "dlx"}, {"npm", "exec"}, {"bun", "x"}}
+func notAPackage(spec, registry string) error {
+	if scheme, _, isURL := strings.Cut(spec, "://"); isURL { // the rest may hold a password
+		spec = scheme + "://…"
+	}
+	return fmt.Errorf("%.80q is not a package of %s; clone it, and name its folder or script in `belay connector add`", spec, registry)
+}
 
-// Package finds the npm package that the server's command would fetch.
-func (s Server) Package() (p Package, err error) {
-	words := append([]string{s.Command}, s.Args...)
-	if len(s.Args) == 0 {
-		words = strings.Fields(s.Command) // Cursor allows a whole command line in this field
+// node follows the arguments of Node.js.
+func (p *planner) node(args []string) error {
+	typeScript := func(loader string) error {
+		if !strings.HasPrefix(loader, "tsx") && !strings.HasPrefix(loader, "ts-node") {
+			return errors.New("it preloads a module, which Belay cannot follow; install it from a folder with a manifest")
+		}
+		return nil
 	}
-	if len(words) > 2 && strings.EqualFold(programOf(words[0]), "cmd") && strings.EqualFold(words[1], "/c") {
-		words = words[2:]
+	args, err := options{
+		ignored: []string{"--no-warnings", "--no-deprecation", "--enable-source-maps", "--experimental-strip-types", "--esm"},
+		takes: map[string]func(string) error{
+			"--env-file": p.readEnvFile, "--import": typeScript, "--loader": typeScript,
+			"--max-old-space-size": func(size string) error {
+				p.env["NODE_OPTIONS"] = strings.TrimSpace(p.env["NODE_OPTIONS"] + " --max-old-space-size=" + size)
+				return nil
+			},
+		},
+	}.parse(args)
+	if err != nil {
+		return err
 	}
-	if len(words) > 0 {
-		words[0] = programOf(words[0])
-	}
-	at := slices.IndexFunc(launchers, func(l []string) bool { return len(words) > len(l) && slices.Equal(words[:len(l)], l) })
-	if at < 0 {
-		return p, fmt.Errorf("it runs %s, which Belay cannot pin by itself; "+
-			"install it with `belay connector add`, from a folder, an archive or an .mcpb", programOf(s.Command))
-	}
-	var spec string
-	for words = words[len(launchers[at]):]; len(words) > 0 && strings.HasPrefix(words[0], "-"); words = words[1:] {
-		switch flag, value, _ := strings.Cut(words[0], "="); {
-		case slices.Contains([]string{"-y", "--yes", "-q", "--quiet", "--silent", "--"}, flag):
-		case (flag == "-p" || flag == "--package") && spec == "" && (value != "" || len(words) > 1):
-			spec = value
-			if value == "" {
-				spec, words = words[1], words[1:]
-			}
-		default:
-			return p, fmt.Errorf("its launcher has the option %s, which Belay cannot follow; install it with `belay connector add`", flag)
+	path := p.absolute(p.dir, args[0])
+	for _, other := range []string{path + ".js", filepath.Join(path, "index.js")} {
+		if !release.IsProgram(path) && exists(other) {
+			path = other
 		}
 	}
-	switch {
-	case len(words) == 0:
-		return p, errors.New("its command names no program")
-	case spec == "":
-		spec = words[0]
-	default:
-		p.Bin = words[0]
+	if p.installedByNPM(path, args[1:]) {
+		return nil
 	}
-	if p.Args = words[1:]; len(p.Args) > 0 && p.Args[0] == "--" {
-		p.Args = p.Args[1:]
-	}
-	p.Name = spec
-	if strings.LastIndex(spec, "@") > 0 {
-		p.Name, p.Version = spec[:strings.LastIndex(spec, "@")], spec[strings.LastIndex(spec, "@")+1:]
-	}
-	if p.Name == "" || strings.ContainsAny(spec, ":\\") ||
-		strings.Contains(p.Name, "/") != (p.Name[0] == '@') || p.Name[0] == '.' || p.Name[0] == '-' {
-		return p, fmt.Errorf("%.80q is not a package in npm's registry; install it with `belay connector add`", spec)
-	}
-	return p, nil
-}
-
-func programOf(path string) string {
-	name := filepath.Base(strings.ReplaceAll(path, `\`, "/"))
-	return strings.TrimSuffix(strings.TrimSuffix(name, ".cmd"), ".exe")
+	return p.script(path, args[1:])
 }

@@ -1,44 +1,67 @@
 package mcpconfig
 
 import (
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
 )
 
-// Variables holds the values for the ${…} references in a settings file.
-type Variables struct {
-	Workspace, Home string
-	Lookup          func(name string) (string, bool)
-}
-
 var (
-	reference = regexp.MustCompile(`\$\{([^{}]+)\}`)
-	notInName = regexp.MustCompile(`\W+`)
+	reference = regexp.MustCompile(`\$\{[^{}]+\}`)
+	// geminiReference also matches $NAME, which only Gemini CLI expands.
+	geminiReference = regexp.MustCompile(`\$\{[^{}]+\}|\$[A-Za-z_]\w*`)
+	notInName       = regexp.MustCompile(`\W+`)
 )
 
-// expand replaces ${NAME}, ${NAME:-default} and ${env:NAME} with environment variables, and ${input:some-id} with the
-// variable SOME_ID.
-func (v Variables) expand(text string) (_ string, err error) {
+// expand replaces ${NAME}, ${NAME:-default} and ${env:NAME} with the entry's own variables or the environment's, and ${input:some-id}
+// with the variable SOME_ID or the input's default.
+func (e *entry) expand(text string) string {
 	folders := map[string]string{
-		"workspaceFolder": v.Workspace, "workspaceFolderBasename": filepath.Base(v.Workspace), "userHome": v.Home, "/": "/", "pathSeparator": "/",
+		"workspaceFolder": e.workspace, "workspaceRoot": e.workspace, "CLAUDE_PROJECT_DIR": e.workspace,
+		"workspaceFolderBasename": filepath.Base(e.workspace), "userHome": e.Home, "/": "/", "pathSeparator": "/",
+		"CLAUDE_PLUGIN_ROOT": strings.TrimSuffix(filepath.Dir(e.path), "/.claude-plugin"), "extensionPath": filepath.Dir(e.path),
 	}
-	text = reference.ReplaceAllStringFunc(text, func(match string) string {
-		name, fallback, optional := strings.Cut(strings.TrimPrefix(match[2:len(match)-1], "env:"), ":-")
+	pattern := reference
+	if filepath.Base(filepath.Dir(e.path)) == ".gemini" {
+		pattern = geminiReference
+	}
+	return pattern.ReplaceAllStringFunc(text, func(match string) string {
+		name, fallback, optional := strings.Cut(strings.TrimPrefix(strings.Trim(match, "${}"), "env:"), ":-")
 		if folder, known := folders[name]; known {
 			return folder
 		}
 		if id, asked := strings.CutPrefix(name, "input:"); asked {
-			name = strings.ToUpper(notInName.ReplaceAllString(id, "_"))
+			name, fallback = strings.ToUpper(notInName.ReplaceAllString(id, "_")), e.inputDefault(id)
+			optional = fallback != ""
 		}
-		value, set := v.Lookup(name)
+		value, set := e.server.Env[name]
+		if !set {
+			value, set = e.Lookup(name)
+		}
 		if !set && !optional {
-			err = fmt.Errorf("it uses %s; set the variable %s, and import again", match, name)
-		} else if value == "" {
+			e.fail(fmt.Errorf("it uses %s; set the variable %s, and import again", match, name))
+		}
+		if value == "" {
 			return fallback
+		}
+		if keyName.MatchString(name) {
+			e.server.keys = append(e.server.keys, value)
 		}
 		return value
 	})
-	return text, err
+}
+
+func (f *file) inputDefault(id string) string {
+	for _, holder := range []node{f.top, f.top.get("mcp")} {
+		var inputs []struct{ ID, Default string }
+		_ = json.Unmarshal(holder.get("inputs").raw, &inputs) // a malformed input has no default
+		for _, input := range inputs {
+			if input.ID == id {
+				return input.Default
+			}
+		}
+	}
+	return ""
 }

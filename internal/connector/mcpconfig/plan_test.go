@@ -1,0 +1,114 @@
+package mcpconfig
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestEachKindOfCommandIsFollowed(t *testing.T) {
+	const venv = "app/venv/lib/python3.12/site-packages/"
+	d := newDesk(t, map[string]string{
+		"app/server.js": "", "app/server.ts": "", "app/server.py": "", "app/.env": "LEVEL=2", "app/run.sh": "#!/bin/sh",
+		"app/tool/pyproject.toml": "", "app/tool/src/notes/__main__.py": "", "home/notes/a.txt": "", "bin/native": "\x7fELF",
+		"app/venv/pyvenv.cfg": "", "app/venv/bin/serve": "#!python", venv + "pip-24.0.dist-info/RECORD": "",
+		venv + "wiki_mcp-1.2.dist-info/RECORD": "wiki/__main__.py,,\n../../../bin/serve,,\n",
+		"lib/node_modules/@a/b/package.json":   `{"name": "@a/b", "version": "3.0.0", "bin": {"global": "cli.js"}}`,
+		"lib/node_modules/@a/b/cli.js":         "",
+	})
+	if err := os.Symlink(d.root+"/lib/node_modules/@a/b/cli.js", d.root+"/bin/global"); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range [][2]string{
+		{"npx -y @scope/files@1.2.3 -y", "npm:@scope/files@1.2.3 args=[-y]"},
+		{"cmd /c npx.cmd --yes @scope/files", "npm:@scope/files"},
+		{"pnpm dlx files@^2 -- --port 1", "npm:files@^2 args=[--port 1]"},
+		{"env LEVEL=3 npx -p files@next serve a", "npm:files@next bin=[serve] args=[a] plain=[LEVEL:3]"},
+		{"npx --registry=x files", "its launcher has the option --registry"},
+		{"npx github:a/b", `"github:a/b" is not a package`},
+		{"npx -y", "its command names no program"},
+		{"uvx mcp-server-git@1.0 -v", "pypi:mcp-server-git@1.0 args=[-v]"},
+		{"uv tool run --with httpx<1 --from wiki[all]==2 serve", "pypi:wiki[all]==2 bin=[serve] with=[httpx<1]"},
+		{"pipx run --spec wiki serve", "pypi:wiki bin=[serve]"},
+		{"uvx --from git+https://a:invented@example.com/b c", `"git+https://…" is not a package`},
+		{"node --env-file=.env ./server.js a", "/app/server.js args=[a] plain=[LEVEL:2]"},
+		{"npx tsx server.ts", "/app/server.ts"},
+		{"node dist/gone.js", "/app/dist/gone.js is not on this machine"},
+		{"python3 -u server.py", "/app/server.py"},
+		{"uv --directory tool run serve a", "/app/tool bin=[serve] args=[a]"},
+		{"uv run --project tool python -m notes", "/app/tool bin=[notes]"},
+		{"uv run --with mcp[cli] mcp run server.py:app", "/app bin=[mcp] with=[mcp[cli]] args=[run ${__dirname}/server.py:app]"},
+		{"venv/bin/python server.py", "/app/server.py with=[wiki_mcp==1.2]"},
+		{"venv/bin/python -m wiki", "pypi:wiki_mcp@1.2 bin=[wiki]"},
+		{"venv/bin/serve", "pypi:wiki_mcp@1.2 bin=[serve]"},
+		{"python -m unknown", "the module unknown is not on this machine"},
+		{"global a", "npm:@a/b@3.0.0 bin=[global] args=[a]"},
+		{"native stdio", "/bin/native args=[stdio]"},
+		{"bash -c 'cd tool && python -m notes'", "/app/tool bin=[notes]"},
+		{"./run.sh", "it runs a shell script"},
+		{"php artisan", "it runs its code through php"},
+		{"docker run -i -e KEY=invented some/image", noContainers + "; install the image's own package"},
+		{"docker run --network none mcp/fetch", noContainers + ", and cannot follow this one's options"},
+		{"docker run -i --rm -e LEVEL=1 -v ./tool:/p/a --mount type=bind,src=~/notes,dst=/p/b,ro mcp/filesystem:latest /p",
+			"npm:@modelcontextprotocol/server-filesystem args=[/app/tool /home/notes] allow=[files.write:/app/tool files.read:/home/notes] " +
+				"plain=[LEVEL:1] notes=[" + noContainers},
+		{"npx files --api-key abc --token=def postgres://a:b@db/x --max-tokens 5", "npm:files " +
+			"args=[--api-key ${secrets.ARGUMENT_2} --token=${secrets.ARGUMENT_3} ${secrets.ARGUMENT_4} --max-tokens 5] " +
+			"secret=[ARGUMENT_2:abc ARGUMENT_3:def ARGUMENT_4:postgres://a:b@db/x]"},
+		{"npx files --id ${DOCS_KEY}", "npm:files args=[--id ${secrets.ARGUMENT_2}] secret=[ARGUMENT_2:invented]"},
+		{"native --token=abc", "its arguments hold a key"},
+		{"npx files ~/notes/a.txt", "npm:files args=[/home/notes/a.txt] allow=[files.read:/home/notes/a.txt]"},
+		{"npx files ~", "npm:files args=[/home] notes=[/home is not allowed"},
+		{"MEMORY_FILE_PATH=~/notes/new.json npx memory",
+			"npm:memory allow=[files.write:/home/notes] plain=[MEMORY_FILE_PATH:/home/notes/new.json]"},
+	} {
+		got := strings.TrimPrefix(d.describe("app/.mcp.json", fmt.Sprintf(`{"a": {"command": %q}}`, c[0])), "1 a: ")
+		if isPlan := !strings.Contains(got, "; "); !strings.HasPrefix(got, c[1]) || isPlan && got != c[1] {
+			t.Errorf("%s\n gave %s\n want %s", c[0], got, c[1])
+		}
+	}
+}
+
+func TestABridgeBecomesARemoteConnectionWithItsSecretHeader(t *testing.T) {
+	newDesk(t, nil).want("app/.mcp.json", `{
+		"a": {"command": "npx", "args": ["mcp-remote@latest", "https://example.com/sse", "--header", "Authorization:Bearer ${K}",
+			"--header", "X-Team: a", "--transport", "sse-only"], "env": {"K": "invented"}},
+		"b": {"command": "uvx", "args": ["mcp-proxy", "-H", "X-Api-Key", "invented", "https://example.com/sse"]},
+		"c": {"command": "npx", "args": ["mcp-remote", "https://example.com/${DOCS_KEY}/mcp"]}}`,
+		"2 a: https://example.com/sse plain=[X-Team:a] secret=[Authorization:Bearer invented]",
+		"4 b: https://example.com/sse secret=[X-Api-Key:invented]",
+		"5 c: its url holds a key; move that to a header, or if it is none use `belay connection add`")
+}
+
+func TestKeysAreToldFromSettings(t *testing.T) {
+	for entry, want := range map[string]bool{
+		"GITHUB_TOKEN=abcdef": true, "X-Api-Key=abcdef": true, "DB=postgres://a:b@db/x": true, "ANY=sk-abcdef": true,
+		`EXTRA={"Authorization": "Bearer a.b"}`: true, "DB_PASS=hunter2": true,
+		"MYSQL_PWD=hunter2": true, "X-Pass=hunter2": true, "DB=Server=x;Password=hunter2": true,
+		"MAX_TOKENS=4096": false, "LEVEL=verbose": false, "ROOT=/a/long/path/to/some/folder/of/notes": false,
+	} {
+		if name, value, _ := strings.Cut(entry, "="); LooksLikeKey(name, value) != want {
+			t.Errorf("%s: want %t", entry, want)
+		}
+	}
+	for arg, want := range map[string]bool{
+		"Authorization: Bearer a.b.c": true, "X-Api-Key:abcdef": true, "API_KEY=abcdef": true, `{"apiKey":"abcdef"}`: true,
+		"postgres://a:b@db/mcp": true, "--url=https://example.com/mcp?auth=abcdef": true,
+		"a-very-long-name-of-some-mcp-server-package": false, "https://example.com/mcp?team=climbers": false,
+		"--max-tokens=100000": false, "--key-file=/etc/some.pem": false,
+	} {
+		if found := (Server{}).keysInArguments([]string{arg}); (len(found) > 0) != want {
+			t.Errorf("%s: want %t", arg, want)
+		}
+	}
+	for address, want := range map[string]bool{
+		"https://example.com/?apiKey=abcdefgh": true, "https://a:b@example.com/mcp": true,
+		"https://example.com/s/" + strings.Repeat("Zj4", 12) + "/mcp":               true,
+		"https://example.com:8443/v1/a-very-long-name-of-some-team-of-climbers/mcp": false,
+	} {
+		if keyInURL(address) != want {
+			t.Errorf("%s: want %t", address, want)
+		}
+	}
+}
