@@ -11,8 +11,8 @@ import (
 
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
-	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/enum"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/server"
 )

@@ -156,8 +156,11 @@ func TestAPromptCountsLinesInACommitAndNotInTheMergedTree(t *testing.T) {
 		target := s.repo.Commit("a", "x\ny\n"+lines)[:12]
 		diff := s.Get(issue + "/diff").OK()
 		for _, at := range []M{
-			{"path": "a", "line": 10}, {"path": "a", "line": 10, "old": true}, {"path": "a", "line": 2},
-			{"path": "b", "startLine": 1, "line": 5}, {"path": "b", "line": 3},
+			{"path": "a", "line": 10},
+			{"path": "a", "line": 10, "old": true},
+			{"path": "a", "line": 2},
+			{"path": "b", "startLine": 1, "line": 5},
+			{"path": "b", "line": 3},
 		} {
 			at["diff"], at["body"] = diff.ID(), "Why?"
 			s.Post(issue+"/review/drafts", at).Created()

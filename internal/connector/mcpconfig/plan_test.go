@@ -50,9 +50,11 @@ func TestEachKindOfCommandIsFollowed(t *testing.T) {
 		{"php artisan", "it runs its code through php"},
 		{"docker run -i -e KEY=invented some/image", noContainers + "; install the image's own package"},
 		{"docker run --network none mcp/fetch", noContainers + ", and cannot follow this one's options"},
-		{"docker run -i --rm -e LEVEL=1 -v ./tool:/p/a --mount type=bind,src=~/notes,dst=/p/b,ro mcp/filesystem:latest /p",
+		{
+			"docker run -i --rm -e LEVEL=1 -v ./tool:/p/a --mount type=bind,src=~/notes,dst=/p/b,ro mcp/filesystem:latest /p",
 			"npm:@modelcontextprotocol/server-filesystem args=[/app/tool /home/notes] allow=[files.write:/app/tool files.read:/home/notes] " +
-				"plain=[LEVEL:1] notes=[" + noContainers},
+				"plain=[LEVEL:1] notes=[" + noContainers,
+		},
 		{"npx files --api-key abc --token=def postgres://a:b@db/x --max-tokens 5", "npm:files " +
 			"args=[--api-key ${secrets.ARGUMENT_2} --token=${secrets.ARGUMENT_3} ${secrets.ARGUMENT_4} --max-tokens 5] " +
 			"secret=[ARGUMENT_2:abc ARGUMENT_3:def ARGUMENT_4:postgres://a:b@db/x]"},
@@ -60,8 +62,10 @@ func TestEachKindOfCommandIsFollowed(t *testing.T) {
 		{"native --token=abc", "its arguments hold a key"},
 		{"npx files ~/notes/a.txt", "npm:files args=[/home/notes/a.txt] allow=[files.read:/home/notes/a.txt]"},
 		{"npx files ~", "npm:files args=[/home] notes=[/home is not allowed"},
-		{"MEMORY_FILE_PATH=~/notes/new.json npx memory",
-			"npm:memory allow=[files.write:/home/notes] plain=[MEMORY_FILE_PATH:/home/notes/new.json]"},
+		{
+			"MEMORY_FILE_PATH=~/notes/new.json npx memory",
+			"npm:memory allow=[files.write:/home/notes] plain=[MEMORY_FILE_PATH:/home/notes/new.json]",
+		},
 	} {
 		got := strings.TrimPrefix(d.describe("app/.mcp.json", fmt.Sprintf(`{"a": {"command": %q}}`, c[0])), "1 a: ")
 		if isPlan := !strings.Contains(got, "; "); !strings.HasPrefix(got, c[1]) || isPlan && got != c[1] {

@@ -76,7 +76,7 @@ func Read(data []byte, connection Connection, maxBytes int) (api *API, err error
 type reader struct {
 	*converter
 	connection Connection
-	paths []neighbour
+	paths      []neighbour
 	skipped    []Skipped
 	lines      map[string]int
 }

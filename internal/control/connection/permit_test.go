@@ -2,7 +2,6 @@ package connection
 
 import (
 	"testing"
-
 )
 
 func TestWhoseCredentialACallUses(t *testing.T) {
