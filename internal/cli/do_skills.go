@@ -38,7 +38,7 @@ func (s *session) skillsOf(ctx context.Context, location string) ([]skill.Assign
 			return []skill.Assignment{{Key: found.Key, VersionID: &pinned.ID}}, err
 		case !fault.Is(err, fault.NotFound):
 			return []skill.Assignment{{Key: found.Key}}, err
-		case !source.IsURL(location):
+		case !source.IsAddress(location):
 			return nil, fault.New(fault.NotFound, "--skill %s is neither a path, a git URL nor an imported skill; see `belay skill list`", location)
 		}
 	}

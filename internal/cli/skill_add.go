@@ -44,20 +44,25 @@ func (f *importFlags) requestFor(location string) (skill.ImportRequest, error) {
 	return locateSkills(location, request)
 }
 
-// locateSkills fills in a request's source. A location that exists on this machine is a path, even if it looks like a URL.
+// locateSkills fills in a request's source. A location that exists on this machine is a path, even if it looks like an address.
 func locateSkills(location string, request skill.ImportRequest) (_ skill.ImportRequest, err error) {
-	if _, missing := os.Stat(location); missing == nil || !source.IsURL(location) {
-		if location == "" {
-			return request, fault.New(fault.Usage, "the source is empty; name a folder, an archive or a git URL")
-		}
+	if location == "" {
+		return request, fault.New(fault.Usage, "the source is empty; name a folder, an archive or a git URL")
+	}
+	if _, missing := os.Stat(location); missing == nil || !source.IsAddress(location) {
 		request.Source, err = filepath.Abs(location)
+		if filepath.Base(request.Source) == "marketplace.json" && filepath.Base(filepath.Dir(request.Source)) == ".claude-plugin" {
+			request.Source = filepath.Dir(filepath.Dir(request.Source))
+		}
 		return request, err
 	}
-	url, ref, _ := strings.Cut(location, "#")
-	request.Source = url
-	if request.Ref == "" {
-		request.Ref = ref
+	// A slip in the path of a local folder must not fetch a stranger's repository.
+	first, _, _ := strings.Cut(location, "/")
+	if info, err := os.Stat(first); err == nil && info.IsDir() {
+		return request, fault.New(fault.NotFound, "%s does not exist in the folder %s; check the path, or give a repository's whole URL: %s",
+			location, first, source.ParseAddress(location).URL)
 	}
+	request.Source = location
 	return request, nil
 }
 
@@ -66,7 +71,7 @@ func (a *app) skillAdd() *cobra.Command {
 	var agents []string
 	var pinned bool
 	command := &cobra.Command{
-		Use: "add SOURCE", Short: "Import every skill of a folder, a zip, a tar.gz or a git URL", Args: exactly("SOURCE"),
+		Use: "add SOURCE", Short: "Import every skill of a folder, an archive, a git repository or a plugin marketplace", Args: exactly("SOURCE"),
 		Long: "Import skills. Nothing of the source is run. A bad skill does not stop the others, but makes the exit status 1.",
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
 			request, err := flags.requestFor(args[0])
@@ -86,6 +91,9 @@ func (a *app) skillAdd() *cobra.Command {
 			if err := a.printImported(imported); err != nil {
 				return err
 			}
+			if len(agentIDs) > 0 {
+				imported.Skills = a.withoutNamesakes(imported.Skills)
+			}
 			for i, id := range agentIDs {
 				if err := s.giveSkills(ctx, id, id, assignmentsOf(imported, pinned)); err != nil {
 					return err
@@ -100,6 +108,24 @@ func (a *app) skillAdd() *cobra.Command {
 	command.Flags().StringArrayVar(&agents, "agent", nil, "also assign the skills to this agent; may be repeated")
 	command.Flags().BoolVar(&pinned, "pin", false, "with --agent, assign these very versions and not the newest")
 	return command
+}
+
+// withoutNamesakes leaves out the skills that share a name, and says so. An agent can have only one of them, and only the user
+// knows which.
+func (a *app) withoutNamesakes(skills []skill.Outcome) (single []skill.Outcome) {
+	count := map[string]int{}
+	for _, one := range skills {
+		count[strings.ToLower(one.Name)]++
+	}
+	for _, one := range skills {
+		if count[strings.ToLower(one.Name)] == 1 {
+			single = append(single, one)
+		} else {
+			a.err.styled(yellow, "warning: %s is not assigned, since an agent can have only one skill named %s; choose with: belay skill assign",
+				one.Key, one.Name)
+		}
+	}
+	return single
 }
 
 func assignmentsOf(imported skill.Imported, pinned bool) []skill.Assignment {

@@ -38,7 +38,7 @@ func (a *app) printFound(skills []skill.Found) error {
 		return a.out.json(append([]skill.Found{}, skills...))
 	}
 	for _, one := range skills {
-		a.out.styled(bold, "%s", one.Name)
+		a.out.styled(bold, "%s", one.Key)
 		a.out.line("  %s", oneLine(one.Description))
 		a.printFindings(one.Warnings, nil)
 	}

@@ -30,7 +30,7 @@ func (s *session) sendImport(ctx context.Context, request skill.ImportRequest) (
 		return imported, err
 	}
 	progress := s.app.showProgress("Importing " + source.WithoutCredentials(request.Source))
-	if s.home != "" || source.IsURL(request.Source) || request.Ref != "" {
+	if s.home != "" || source.IsAddress(request.Source) || request.Ref != "" {
 		imported, err = client.Send(ctx, s.Client, to, request)
 	} else {
 		imported, err = s.uploadSkills(ctx, to, request, progress)

@@ -20,6 +20,9 @@ func (a *app) skillShow() *cobra.Command {
 	command := &cobra.Command{
 		Use: "show SKILL[@VERSION] [FILE]", Short: "Show a skill with its versions and files, or print one file", Args: between(1, 2),
 		RunE: a.connected(func(ctx context.Context, s *session, args []string) error {
+			if len(args) == 2 && args[1] == "" {
+				return fault.New(fault.Usage, "FILE is empty; name a file such as SKILL.md, or leave it out to list the files")
+			}
 			found, asked, err := s.findSkill(ctx, args[0])
 			if err != nil {
 				return err

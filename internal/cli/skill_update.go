@@ -28,14 +28,8 @@ func (a *app) skillUpdate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			request := skill.UpdateRequest{IDs: []string{}}
-			for _, one := range skills {
-				if !slices.Contains(request.IDs, one.ID) {
-					request.IDs = append(request.IDs, one.ID)
-				}
-			}
 			progress := a.showProgress("Updating")
-			result, err := sendIn(ctx, s, route.UpdateSkills, request)
+			result, err := s.sendUpdates(ctx, skills)
 			progress.end()
 			if err != nil {
 				return err
@@ -57,6 +51,26 @@ func (a *app) skillUpdate() *cobra.Command {
 	}
 	command.Flags().BoolVar(&all, "all", false, "every skill that has a source")
 	return command
+}
+
+// sendUpdates updates skills, in as many requests as the API's limit on ids needs.
+func (s *session) sendUpdates(ctx context.Context, skills []skill.Skill) (skill.Updates, error) {
+	const maxIDs = 1000
+	var ids []string
+	for _, one := range skills {
+		if !slices.Contains(ids, one.ID) {
+			ids = append(ids, one.ID)
+		}
+	}
+	all := skill.Updates{Skills: []skill.Updated{}}
+	for some := range slices.Chunk(ids, maxIDs) {
+		result, err := sendIn(ctx, s, route.UpdateSkills, skill.UpdateRequest{IDs: some})
+		if err != nil {
+			return all, err
+		}
+		all.Skills, all.Errors = append(all.Skills, result.Skills...), append(all.Errors, result.Errors...)
+	}
+	return all, nil
 }
 
 func (s *session) skillsToUpdate(ctx context.Context, names []string) ([]skill.Skill, error) {

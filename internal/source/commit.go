@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/bundle"
 )
 
 // gitBlob is a file or a link of a commit.
@@ -27,6 +27,10 @@ func (g git) readCommit(ctx context.Context, s *spool) error {
 		blobs, err = listBlobs(r, s.tree)
 		return err
 	}, "ls-tree", "-r", "-l", "-z", s.tree.Commit); err != nil {
+		return err
+	}
+	blobs, err := g.deferLargeBlobs(ctx, blobs, s.tree)
+	if err != nil {
 		return err
 	}
 	var ids bytes.Buffer
@@ -47,7 +51,7 @@ func (g git) readCommit(ctx context.Context, s *spool) error {
 			} else {
 				err = s.add(ctx, blob.path, blob.mode, content)
 			}
-			if err != nil {
+			if err := s.tree.warnOfClash(err); err != nil {
 				return err
 			}
 			// Skip the rest of the blob, and the newline after it.
@@ -57,6 +61,42 @@ func (g git) readCommit(ctx context.Context, s *spool) error {
 		}
 		return nil
 	}, "cat-file", "--batch")
+}
+
+// deferLargeBlobs adds the files that are not worth unpacking to t, to be read from git only if they are opened: those that no
+// bundle can hold, and those past the first MaxUnpackedBytes. It returns the others.
+func (g git) deferLargeBlobs(ctx context.Context, blobs []gitBlob, t *Tree) (unpack []gitBlob, err error) {
+	ctx = context.WithoutCancel(ctx) // the files are opened after the fetch has ended
+	left := int64(MaxUnpackedBytes)
+	for _, blob := range blobs {
+		if inClutter(blob.path) || blob.path == "." {
+			continue
+		}
+		if blob.size <= maxLFSPointerBytes || blob.mode == fs.ModeSymlink || blob.size <= min(left, bundle.MaxBytes) {
+			unpack, left = append(unpack, blob), left-blob.size
+			continue
+		}
+		file := bundle.Input{Executable: blob.mode&0o100 != 0, Size: blob.size, Open: func() (io.ReadCloser, error) {
+			content, err := g.command(ctx, "cat-file", "blob", blob.id).Output()
+			if err != nil {
+				return nil, damaged(err)
+			}
+			return io.NopCloser(bytes.NewReader(content)), nil
+		}}
+		if err := t.warnOfClash(t.insert(blob.path, &node{kind: kindFile, file: file})); err != nil {
+			return nil, err
+		}
+	}
+	return unpack, nil
+}
+
+// warnOfClash turns insert's refusal of one path into a warning. A commit has such a path if a name holds a backslash.
+func (t *Tree) warnOfClash(err error) error {
+	if _, clashes := errors.AsType[pathClash](err); clashes {
+		t.Warnings = append(t.Warnings, err.Error())
+		return nil
+	}
+	return err
 }
 
 const (
@@ -78,7 +118,6 @@ var gitModes = map[string]fs.FileMode{"100755": 0o755, "120000": fs.ModeSymlink}
 // listBlobs parses the output of git ls-tree and returns the files and links. Submodules have no content to read, so it adds
 // them to t directly.
 func listBlobs(r *bufio.Reader, t *Tree) (blobs []gitBlob, err error) {
-	var spent budget
 	for {
 		line, err := r.ReadSlice(0)
 		if errors.Is(err, io.EOF) {
@@ -90,20 +129,31 @@ func listBlobs(r *bufio.Reader, t *Tree) (blobs []gitBlob, err error) {
 			return nil, damaged(errors.New("git cannot list the commit"))
 		}
 		size, _ := strconv.ParseInt(fields[3], 10, 64) // a submodule has no size
-		if err := spent.spend(uint64(size)); err != nil {
-			return nil, err
-		}
 		at, err := CleanPath(name)
 		switch {
+		case len(blobs) == maxNodes:
+			return nil, errTooManyNodes
 		case err != nil:
-			return nil, fault.New(fault.Invalid, "the commit is refused: %w", err)
+			err = t.insert(printablePath(name), &node{kind: kindFlawed, flaw: "has a name that some file systems refuse; rename it"})
 		case fields[1] == "blob":
 			blobs = append(blobs, gitBlob{path: at, id: fields[2], mode: gitModes[fields[0]], size: size})
 		case at != ".":
-			if err := t.insert(at,
-				&node{kind: kindFlawed, flaw: "is a submodule, which an import does not fetch; commit its files, or import it by itself"}); err != nil {
-				return nil, err
-			}
+			err = t.insert(at,
+				&node{kind: kindFlawed, flaw: "is a submodule, which an import does not fetch; commit its files, or import it by itself"})
+		}
+		if err := t.warnOfClash(err); err != nil {
+			return nil, err
 		}
 	}
+}
+
+// printablePath returns a path at which to report a file whose own path is not valid.
+func printablePath(written string) string {
+	names := strings.Split(written, "/")
+	for i, name := range names {
+		if clean, err := bundle.CleanPath(name); err != nil || clean != name {
+			names[i] = fmt.Sprintf(`"%.50s"`, strings.ReplaceAll(strings.ToValidUTF8(name, "\uFFFD"), `\`, "\uFFFD"))
+		}
+	}
+	return strings.Join(names, "/")
 }

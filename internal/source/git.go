@@ -32,7 +32,6 @@ func (r Remote) Fetch(ctx context.Context, tempDir string, hostCredentials bool)
 	if err != nil {
 		return nil, fmt.Errorf("make room to fetch a repository: %w", err)
 	}
-	defer os.RemoveAll(dir)
 	limited, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 
@@ -44,11 +43,44 @@ func (r Remote) Fetch(ctx context.Context, tempDir string, hostCredentials bool)
 		s.tree.Name = r.name()
 		return git.readCommit(limited, s)
 	})
+	if err != nil {
+		_ = os.RemoveAll(dir)
+	} else {
+		t.closers = append(t.closers, temporaryDir(dir)) // some files may be read from it later
+	}
 	if err != nil && limited.Err() != nil {
 		return nil, cmp.Or(ctx.Err(),
 			error(fault.New(fault.Unavailable, "fetching %s took more than 10 minutes; import an archive of it", WithoutCredentials(r.url))))
 	}
 	return t, err
+}
+
+// temporaryDir is a folder that Close removes.
+type temporaryDir string
+
+func (d temporaryDir) Close() error { return os.RemoveAll(string(d)) }
+
+// listRefs returns the names of the remote's branches and tags.
+func (r Remote) listRefs(ctx context.Context, tempDir string, hostCredentials bool) (map[string]bool, error) {
+	dir, err := os.MkdirTemp(tempDir, "belay-git-")
+	if err != nil {
+		return nil, fmt.Errorf("make room to fetch a repository: %w", err)
+	}
+	defer os.RemoveAll(dir)
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	output, err := newGit(dir, r.protocol, hostCredentials).run(ctx, "ls-remote", "--heads", "--tags", "--refs", "--", r.url)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "cannot list the branches of %s: %w; check the URL and git's credentials",
+			WithoutCredentials(r.url), err)
+	}
+	refs := map[string]bool{}
+	for line := range strings.SplitSeq(output, "\n") {
+		if parts := strings.SplitN(line, "/", 3); len(parts) == 3 { // ID refs/heads/NAME
+			refs[parts[2]] = true
+		}
+	}
+	return refs, nil
 }
 
 // git runs git commands in a temporary bare repository.
@@ -65,7 +97,7 @@ func newGit(dir, protocol string, hostCredentials bool) git {
 		return strings.HasPrefix(name, "GIT_") && !reachesRemotes
 	})
 	// The operator's url.insteadOf settings may rewrite the URL to another protocol.
-	allowed := protocol + ":https:ssh"
+	allowed := protocol + ":https:ssh:file"
 	if !hostCredentials {
 		allowed = protocol + ":https"
 		env = append(env, "HOME="+dir, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")

@@ -14,6 +14,7 @@ const (
 	errOutside brokenLink = "leads outside the source"
 	errNowhere brokenLink = "leads to nothing"
 	errLoop    brokenLink = "leads back to itself"
+	errTooWide brokenLink = "leads to more than 100,000 files and folders"
 )
 
 // maxHops is the most links that one path may pass through, as on Linux.

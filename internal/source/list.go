@@ -39,6 +39,15 @@ func (l Listing) Under(folder string) Listing {
 	}
 }
 
+// File returns the listed file with this path.
+func (l Listing) File(at string) (File, bool) {
+	i, found := slices.BinarySearchFunc(l.Files, at, func(f File, at string) int { return strings.Compare(f.Path, at) })
+	if !found {
+		return File{}, false
+	}
+	return l.Files[i], true
+}
+
 func under[T any](sorted []T, folder string, pathOf func(T) string) []T {
 	if folder == "." {
 		return sorted
@@ -47,6 +56,12 @@ func under[T any](sorted []T, folder string, pathOf func(T) string) []T {
 	from, _ := slices.BinarySearchFunc(sorted, folder+"/", compare)
 	to, _ := slices.BinarySearchFunc(sorted, folder+string('/'+1), compare)
 	return sorted[from:to]
+}
+
+// Has reports whether the tree has anything at the clean path at.
+func (t *Tree) Has(at string) bool {
+	_, err := t.resolve(t.root, at, new(int))
+	return err == nil
 }
 
 // List lists the file at the clean path at or, if that is a folder, everything inside it. It returns a fault.NotFound error
@@ -75,6 +90,8 @@ type walker struct {
 	Listing
 	tree    *Tree
 	visited int
+	// linkStart is the value of visited when the walk entered the outermost link that it is inside, or 0.
+	linkStart int
 	// open holds the folders that the walk is inside, to detect link cycles.
 	open []*node
 }
@@ -87,6 +104,9 @@ func (w *walker) visit(ctx context.Context, at string, n *node) error {
 	w.visited++
 	if w.visited > maxNodes {
 		return errTooManyNodes
+	}
+	if w.linkStart > 0 && w.visited-w.linkStart > maxLinkedNodes {
+		return errTooWide
 	}
 	switch n.kind {
 	case kindLink:
@@ -108,14 +128,22 @@ func (w *walker) follow(ctx context.Context, at string, link *node) error {
 	if err == nil && slices.ContainsFunc(w.open, func(folder *node) bool { return folder.within(target) }) {
 		err = errLoop
 	}
+	if err == nil && w.linkStart > 0 {
+		return w.visit(ctx, at, target)
+	}
+	if err == nil {
+		before := w.Listing
+		w.linkStart = w.visited
+		if err = w.visit(ctx, at, target); err != nil {
+			w.Listing = before
+		}
+		w.linkStart = 0
+	}
 	if cause, broken := errors.AsType[brokenLink](err); broken {
 		w.flaw(at, "is a link to %.200q, which %s; remove it, or replace it with a copy", link.target, string(cause))
 		return nil
 	}
-	if err != nil {
-		return err
-	}
-	return w.visit(ctx, at, target)
+	return err
 }
 
 func (w *walker) enter(ctx context.Context, at string, folder *node) error {

@@ -20,7 +20,7 @@ var (
 // maxTargetBytes is the maximum length of a symbolic link's target on Linux.
 const maxTargetBytes = 4096
 
-// budget counts the entries and declared sizes of an archive or a commit, and fails when they exceed the limits.
+// budget counts the entries and declared sizes of an archive, and fails when they exceed the limits.
 type budget struct {
 	entries int
 	bytes   uint64

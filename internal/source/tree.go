@@ -6,6 +6,7 @@ package source
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -15,19 +16,22 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// The limits of an archive. MaxUnpackedBytes and MaxEntries also apply to a git commit.
+// The limits of an archive.
 const (
 	MaxPackedBytes   = 256 << 20
 	MaxUnpackedBytes = 512 << 20
 	MaxEntries       = 50_000
 )
 
-// maxNodes is the maximum number of nodes in a tree. It is higher than MaxEntries to allow for implied parent folders, and
-// for files that are reached again through links.
-const maxNodes = 2 * MaxEntries
+const (
+	// maxNodes is the maximum number of files and folders in a tree, which bounds its memory.
+	maxNodes = 1_000_000
+	// maxLinkedNodes is the maximum number of files and folders that one link may lead to.
+	maxLinkedNodes = 100_000
+)
 
 var errTooManyNodes = fault.New(fault.TooLarge,
-	"the source has more than 100,000 files and folders, with those that its links lead to; import a part of it")
+	"the source has more than 1,000,000 files and folders, with those that its links lead to; import a part of it")
 
 // Tree is an open source. It is not safe for concurrent use, but the files that it lists are.
 type Tree struct {
@@ -94,6 +98,13 @@ func (t *Tree) attach(parent *node, name string, child *node) error {
 	return nil
 }
 
+// pathClash is the error for a path that a source has twice.
+type pathClash string
+
+func (p pathClash) Error() string {
+	return fmt.Sprintf("%q is in the source both as a folder and as a file or link; rename one", string(p))
+}
+
 // insert adds a node at a clean path, and creates any missing parent folders. As in tar, a later file replaces an earlier one.
 func (t *Tree) insert(at string, n *node) error {
 	names := strings.Split(at, "/")
@@ -105,7 +116,7 @@ func (t *Tree) insert(at string, n *node) error {
 		}
 		switch present := parent.children[name]; {
 		case present != nil && (present.kind == kindFolder) != (next.kind == kindFolder):
-			return fault.New(fault.Invalid, "%q is in the source both as a folder and as a file or link; pack it again", path.Join(names[:i+1]...))
+			return fault.New(fault.Invalid, "%w", pathClash(path.Join(names[:i+1]...)))
 		case present != nil && present.kind == kindFolder:
 			next = present
 		default:

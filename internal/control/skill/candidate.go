@@ -1,6 +1,7 @@
 package skill
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -25,24 +26,46 @@ type candidate struct {
 	// entry is the path of the skill's SKILL.md in the source, and snapshotEntry is its path in the stored snapshot.
 	entry, snapshotEntry string
 	entryDigest          string
-	// inputs are the skill's files, if it is imported as a package.
-	inputs []bundle.Input
+	origin               Origin
+	// plugin is the name of the plugin that holds the skill, if any.
+	plugin string
+	// inputs are the files of the skill's snapshot. If they are a whole tree, which other skills share, sharedTree is that tree.
+	inputs     []bundle.Input
+	sharedTree *source.Tree
 	// generated is the SKILL.md that providers get in place of the original. It is empty if they can use the original.
 	generated string
 }
 
-func readEntry(entry bundle.Input, folderName string) (*candidate, *frontmatter.Document, error) {
-	if entry.Size > maxEntryBytes {
-		return nil, nil, fault.New(fault.TooLarge, "%s: the file is past its limit of 1 MiB; move details to files beside it", entry.Path)
+func (c *candidate) warn(format string, args ...any) {
+	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
+}
+
+// fileAt returns the regular file at a path of a tree.
+func fileAt(ctx context.Context, tree *source.Tree, at string) (source.File, bool) {
+	listing, _ := tree.List(ctx, at) // whatever is wrong with the path, there is no file
+	return listing.File(at)
+}
+
+func readFile(file bundle.Input, limit int64) ([]byte, error) {
+	if file.Size > limit {
+		return nil, fault.New(fault.TooLarge, "%s: the file is past its limit of %d MiB; move details to files beside it", file.Path, limit>>20)
 	}
-	r, err := entry.Open()
+	r, err := file.Open()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer r.Close()
-	data, err := io.ReadAll(io.LimitReader(r, maxEntryBytes))
+	data, err := io.ReadAll(io.LimitReader(r, limit))
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", entry.Path, err)
+		return nil, fmt.Errorf("%s: %w", file.Path, err)
+	}
+	return data, nil
+}
+
+func readEntry(entry bundle.Input, folderName string) (*candidate, *frontmatter.Document, error) {
+	data, err := readFile(entry, maxEntryBytes)
+	if err != nil {
+		return nil, nil, err
 	}
 	document, err := frontmatter.Parse(data, folderName)
 	if err != nil {
@@ -53,7 +76,7 @@ func readEntry(entry bundle.Input, folderName string) (*candidate, *frontmatter.
 		entry: entry.Path, snapshotEntry: entry.Path, entryDigest: manifest.Digest(data),
 	}
 	for _, warning := range document.Warnings {
-		c.warnings = append(c.warnings, fmt.Sprintf("%s:%v", entry.Path, warning))
+		c.warn("%s:%v", entry.Path, warning)
 	}
 	return c, document, nil
 }

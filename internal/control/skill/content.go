@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -59,23 +60,33 @@ func (s *Service) store(ctx context.Context, found *scanResult) ([]versionConten
 	group.SetLimit(concurrentBundleSaves)
 	var snapshot *bundle.Manifest
 	var ref manifest.Bundle
-	var err error
+	var saved *source.Tree
 	// Save one snapshot at a time to limit memory use, since each save already runs its own workers.
-	for i, c := range found.skills {
-		if found.as == AsPackage {
-			ref, snapshot, err = s.saveSnapshot(groupCtx, c.inputs)
-		} else if snapshot == nil {
-			ref, snapshot, err = s.saveSnapshot(groupCtx, inputsOf(found.whole.Files, "."))
+	for _, i := range inOrderOfSource(found.skills) {
+		c := found.skills[i]
+		if c.sharedTree == nil || c.sharedTree != saved {
+			var err error
+			if ref, snapshot, err = s.saveSnapshot(groupCtx, c.inputs); err != nil {
+				group.Go(func() error { return err })
+				break
+			}
+			saved = c.sharedTree
 		}
-		if err != nil {
-			group.Go(func() error { return err })
-			break
-		}
-		contents[i] = versionContent{As: found.as, Snapshot: ref, Entry: c.snapshotEntry}
+		contents[i] = versionContent{As: c.origin.As, Snapshot: ref, Entry: c.snapshotEntry}
 		files := snapshot.Files
 		group.Go(func() error { return s.saveProviderBundle(groupCtx, c, files, &contents[i]) })
 	}
 	return contents, group.Wait()
+}
+
+// inOrderOfSource returns the skills' indexes, with those of one commit next to each other.
+func inOrderOfSource(skills []*candidate) []int {
+	order := make([]int, len(skills))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return strings.Compare(skills[a].origin.Commit, skills[b].origin.Commit) })
+	return order
 }
 
 func (s *Service) saveSnapshot(ctx context.Context, inputs []bundle.Input) (manifest.Bundle, *bundle.Manifest, error) {

@@ -25,6 +25,18 @@ type Patch struct {
 
 // Edit applies a patch.
 func (s *Service) Edit(ctx context.Context, actor control.Actor, id string, patch Patch) (Skill, error) {
+	if patch.Source != nil {
+		if _, _, err := find(actor, id)(ctx, s.Store.Queries); err != nil {
+			return Skill{}, err
+		}
+		address, err := resolveAddress(ctx, actor, *patch.Source, s.TempDir)
+		if err == nil {
+			err = patch.setAddress(address)
+		}
+		if err != nil {
+			return Skill{}, err
+		}
+	}
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, found record) (Skill, error) {
 		origin, err := jsonx.Decode[Origin](found.Skill.Origin)
 		if err == nil {
@@ -45,6 +57,21 @@ func (s *Service) Edit(ctx context.Context, actor control.Actor, id string, patc
 		}
 		return found.view()
 	})
+}
+
+// setAddress moves what a pasted source says into the patch's other fields.
+func (p *Patch) setAddress(address source.Address) error {
+	if address.Name != "" {
+		return fault.New(fault.Invalid, "source cannot choose a skill by @%.100s here; give the skill's folder as path", address.Name)
+	}
+	p.Source = &address.URL
+	if address.Ref != "" && ptr.Value(p.Ref) == "" {
+		p.Ref = &address.Ref
+	}
+	if address.Path != "" {
+		p.Path = new(below(address, ptr.Value(p.Path)))
+	}
+	return nil
 }
 
 func (p Patch) applyTo(actor control.Actor, origin *Origin) (err error) {

@@ -16,13 +16,16 @@ import (
 
 // ImportRequest says which skills to import, and from where.
 type ImportRequest struct {
-	Source     string    `json:"source,omitempty" maxLength:"4096" doc:"A git URL, or the absolute path of a folder, zip or tar.gz on the server. Leave it out with an upload"`
+	Source     string    `json:"source,omitempty" maxLength:"4096" doc:"A git URL, a forge's page, OWNER/REPO, or the absolute path of a folder or archive on the server. Not with an upload"`
 	Ref        string    `json:"ref,omitempty" maxLength:"255" doc:"A branch, tag or commit; by default the repository's default branch"`
 	Paths      []string  `json:"paths,omitempty" maxItems:"1000" doc:"Only the skills at or below these paths. A path that ends in SKILL.md means just that skill"`
 	As         string    `json:"as,omitempty" enum:"package,repository" doc:"Each skill's own folder, or the whole tree for all; by default repository for git"`
 	Key        string    `json:"key,omitempty" maxLength:"200" doc:"The key of the one skill that is imported, if not its name"`
 	Files      []Mapping `json:"files,omitempty" maxItems:"10000" doc:"Makes one skill of just these files"`
 	KeepOthers bool      `json:"keepOthers,omitempty" doc:"A skill whose key came from another source gets a key of its own, and replaces nothing"`
+
+	// name selects one skill or plugin, as in team/skills@tidy.
+	name string
 }
 
 // Archive is an uploaded zip or tar.gz.
@@ -62,7 +65,16 @@ func (s *Service) Import(ctx context.Context, actor control.Actor, companyID str
 	if err := actor.RequireCompany(ctx, s.Store, companyID); err != nil {
 		return Imported{}, err
 	}
-	drafts, result, err := s.read(ctx, actor, in, archive)
+	found, err := in.scanAddress(ctx, actor, archive, s.TempDir)
+	if err != nil {
+		return Imported{}, err
+	}
+	defer found.close()
+	library, err := s.library(ctx, actor, companyID)
+	if err != nil {
+		return Imported{}, err
+	}
+	drafts, result, err := s.draftsOf(ctx, found, strings.TrimSpace(in.Key), library)
 	if err != nil {
 		return Imported{}, err
 	}
@@ -83,39 +95,60 @@ func (s *Service) Import(ctx context.Context, actor control.Actor, companyID str
 	})
 }
 
-// read does the slow part of an import, outside any transaction: it fetches and scans the source, and stores the files. The
-// result holds only the errors and the source's warnings. Each skill's own warnings are in its draft.
-func (s *Service) read(ctx context.Context, actor control.Actor, in ImportRequest, archive *Archive) ([]draft, Imported, error) {
-	found, origin, err := in.scan(ctx, actor, archive, s.TempDir)
-	if err != nil {
-		return nil, Imported{}, err
-	}
-	defer found.tree.Close()
-	return s.draftsOf(ctx, found, origin)
-}
-
-func (s *Service) draftsOf(ctx context.Context, found *scanResult, origin Origin) ([]draft, Imported, error) {
+// draftsOf stores the files of the scanned skills, outside any transaction. key and library are as for chooseKeys. The result
+// holds only the errors and the source's warnings. Each skill's own warnings are in its draft.
+func (s *Service) draftsOf(ctx context.Context, found *scanResult, key string, library []Skill) ([]draft, Imported, error) {
 	result := Imported{Skills: []Outcome{}, Warnings: append([]string{}, found.warnings...), Errors: found.errors()}
 	if len(found.skills) == 0 {
 		return nil, result, found.noSkillsError().With(result)
 	}
+	if err := found.chooseKeys(key, library); err != nil {
+		return nil, result, err
+	}
 	contents, err := s.store(ctx, found)
 	drafts := make([]draft, len(contents))
 	for i, c := range found.skills {
-		if len(origin.Files) == 0 {
-			origin.Path = c.entry
-		}
-		drafts[i] = draft{key: c.key, name: c.name, description: c.description, origin: origin, content: contents[i], warnings: c.warnings}
+		drafts[i] = draft{key: c.key, name: c.name, description: c.description, origin: c.origin, content: contents[i], warnings: c.warnings}
 	}
 	return drafts, result, err
 }
 
-// scan opens the request's source and scans it for skills. The caller must close the result's tree.
-func (in ImportRequest) scan(ctx context.Context, actor control.Actor, archive *Archive, tempDir string) (*scanResult, Origin, error) {
-	origin := Origin{Source: strings.TrimSpace(in.Source), Ref: strings.TrimSpace(in.Ref), Files: in.Files}
+// scanAddress is scan for a source as people paste it. It also reads the plugins that a marketplace has in other repositories.
+func (in ImportRequest) scanAddress(ctx context.Context, actor control.Actor, archive *Archive, tempDir string) (*scanResult, error) {
 	if err := in.check(archive != nil); err != nil {
-		return nil, origin, err
+		return nil, err
 	}
+	address, err := resolveAddress(ctx, actor, in.Source, tempDir)
+	if err != nil {
+		return nil, err
+	}
+	in = in.withAddress(address)
+	found, err := in.scan(ctx, actor, archive, tempDir)
+	if err != nil {
+		return nil, err
+	}
+	if err := found.addRemotePlugins(ctx, actor, in, tempDir); err != nil {
+		found.close()
+		return nil, err
+	}
+	if found.empty && in.name != "" && in.Ref == "" {
+		// Some installers write a branch or a tag after the @.
+		in.Ref, in.name = in.name, ""
+		if atRef, err := in.scan(ctx, actor, archive, tempDir); err == nil {
+			found.close()
+			found = atRef
+			if err := found.addRemotePlugins(ctx, actor, in, tempDir); err != nil {
+				found.close()
+				return nil, err
+			}
+		}
+	}
+	return found, nil
+}
+
+// scan opens the request's source and scans it for skills. The caller must close the result.
+func (in ImportRequest) scan(ctx context.Context, actor control.Actor, archive *Archive, tempDir string) (*scanResult, error) {
+	origin := Origin{Source: in.Source, Ref: in.Ref, Files: in.Files}
 	var tree *source.Tree
 	var err error
 	if archive != nil {
@@ -125,13 +158,15 @@ func (in ImportRequest) scan(ctx context.Context, actor control.Actor, archive *
 		tree, err = origin.open(ctx, actor, tempDir)
 	}
 	if err != nil {
-		return nil, origin, err
+		return nil, err
 	}
-	found, err := in.scanOpenTree(ctx, tree, &origin)
+	found, err := in.scanOpenTree(ctx, tree, origin)
 	if err != nil {
 		_ = tree.Close()
+		return nil, err
 	}
-	return found, origin, err
+	found.opened = append(found.opened, tree)
+	return found, nil
 }
 
 // importMode returns AsPackage or AsRepository. The default is AsRepository for a git source without a file map.
@@ -142,16 +177,15 @@ func (in ImportRequest) importMode(fromGit bool) string {
 	return cmp.Or(in.As, AsPackage)
 }
 
-// scanOpenTree scans a tree that is already open. It also fills in the origin's import mode and commit, and strips
-// credentials from its URL.
-func (in ImportRequest) scanOpenTree(ctx context.Context, tree *source.Tree, origin *Origin) (*scanResult, error) {
-	in.As = in.importMode(tree.Commit != "")
-	origin.As, origin.Commit = in.As, tree.Commit
+// scanOpenTree scans a tree that is already open. The skills' origins get the import mode and the commit, and no
+// credentials in the URL.
+func (in ImportRequest) scanOpenTree(ctx context.Context, tree *source.Tree, origin Origin) (*scanResult, error) {
+	origin.As, origin.Commit = in.importMode(tree.Commit != ""), tree.Commit
 	if public := source.WithoutCredentials(origin.Source); public != origin.Source {
 		origin.Source = public
 		tree.Warnings = append(tree.Warnings, "the credentials in the URL were not kept; for updates, give git on the server a credential helper")
 	}
-	return scanTree(ctx, tree, in)
+	return scanTree(ctx, tree, origin, in)
 }
 
 func (in *ImportRequest) check(uploaded bool) (err error) {

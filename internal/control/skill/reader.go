@@ -59,9 +59,14 @@ func (c Content) Digest() string { return manifest.Digest(jsonx.Bytes(versionCon
 // Read prepares the single skill at an origin. If the origin is an upload, it reads the skill from files. Otherwise it reads
 // the origin's source, at the origin's commit if that is set.
 func (r *Reader) Read(ctx context.Context, key string, from Origin, files []bundle.Input) (p Prepared, err error) {
-	in := ImportRequest{Source: from.Source, Ref: from.Ref, As: from.As, Key: key, Files: from.Files}
-	if len(from.Files) == 0 || from.Path != "" {
-		if !isEntry(from.Path) {
+	address, err := resolveAddress(ctx, r.actor, from.Source, r.service.TempDir)
+	if err != nil {
+		return p, err
+	}
+	in := ImportRequest{Source: from.Source, Ref: from.Ref, As: from.As, Key: key, Files: from.Files}.withAddress(address)
+	from.Source, from.Ref, from.Files = in.Source, in.Ref, in.Files
+	if from.Path != "" || len(from.Files) == 0 && in.name == "" {
+		if from.Path = below(address, from.Path); !isEntry(from.Path) {
 			from.Path = path.Join(from.Path, source.EntryName)
 		}
 		in.Paths = []string{from.Path}
@@ -76,11 +81,11 @@ func (r *Reader) Read(ctx context.Context, key string, from Origin, files []bund
 	if err != nil {
 		return p, err
 	}
-	found, err := in.scanOpenTree(ctx, tree, &from)
+	found, err := in.scanOpenTree(ctx, tree, from)
 	if err != nil {
 		return p, err
 	}
-	drafts, read, err := r.service.draftsOf(ctx, found, from)
+	drafts, read, err := r.service.draftsOf(ctx, found, in.Key, nil)
 	if err != nil {
 		return p, err
 	}

@@ -15,12 +15,24 @@ import (
 
 // scanResult holds the skills and problems found in a source, before anything is stored.
 type scanResult struct {
-	tree *source.Tree
-	as   string
-	// whole lists the entire tree. It is set only when importing as a repository.
-	whole source.Listing
+	tree   *source.Tree
+	origin Origin
+	// opened holds the trees that close releases.
+	opened []*source.Tree
+	// whole lists the entire tree, when importing as a repository. shared is its files, if one bundle can hold them.
+	whole  source.Listing
+	shared []bundle.Input
 
-	// skills are the valid skills, sorted by key.
+	// plugins are those of the tree's marketplace. pluginAt and mentions are caches, by folder and by file.
+	plugins  []plugin
+	pluginAt map[string]*plugin
+	mentions map[string][]mention
+	// copies holds each SKILL.md that was left out as a copy of another.
+	copies map[string]bool
+	// empty is true if the request selected no SKILL.md, good or bad.
+	empty bool
+
+	// skills are the valid skills. chooseKeys sorts them by key.
 	skills   []*candidate
 	warnings []string
 	failures []error
@@ -30,45 +42,62 @@ type scanResult struct {
 type skillFolder struct {
 	entry  source.File
 	folder source.Listing
+	// plugin is the name of the plugin that holds the skill, if any. pluginRoot is that plugin's folder, or the tree's top.
+	plugin, pluginRoot string
+}
+
+func (p skillFolder) dir() string { return path.Dir(p.entry.Path) }
+
+func (s *scanResult) close() {
+	for _, tree := range s.opened {
+		_ = tree.Close()
+	}
 }
 
 // scanTree finds and validates the skills that a request selects. It returns an error only if the whole import must fail.
 // The errors of single skills are in the result's failures.
-func scanTree(ctx context.Context, tree *source.Tree, in ImportRequest) (*scanResult, error) {
-	s := &scanResult{tree: tree, as: in.As}
+func scanTree(ctx context.Context, tree *source.Tree, origin Origin, in ImportRequest) (*scanResult, error) {
+	s := &scanResult{tree: tree, origin: origin, mentions: map[string][]mention{}, copies: map[string]bool{}}
 	var err error
 	if len(in.Files) > 0 {
 		err = s.readMap(ctx, in.Files)
 	} else {
-		err = s.discover(ctx, in.Paths)
+		err = s.discover(ctx, in.Paths, in.name)
 	}
 	if err != nil {
 		return nil, err
 	}
 	// A local folder is listed lazily, so the tree's warnings are complete only at this point.
 	s.warnings = slices.Concat(tree.Warnings, s.warnings)
-	if in.Key != "" && len(s.skills) > 0 {
-		if count := len(s.skills) + len(s.failures); count > 1 {
-			return nil, fault.New(fault.Invalid,
-				"key is for one skill, but the source has %d; choose one by giving the path of its SKILL.md in paths", count)
+	for _, c := range s.skills {
+		if c.origin = origin; len(in.Files) == 0 {
+			c.origin.Path = c.entry
 		}
-		s.skills[0].key = in.Key
 	}
-	slices.SortFunc(s.skills, func(a, b *candidate) int { return strings.Compare(a.key, b.key) })
 	return s, nil
 }
 
-func (s *scanResult) discover(ctx context.Context, paths []string) (err error) {
-	if s.as == AsRepository {
+// discover reads the skills at or below paths. If name is not empty, it reads only the skill or the plugin of that name.
+func (s *scanResult) discover(ctx context.Context, paths []string, name string) (err error) {
+	var unfit error
+	if s.origin.As == AsRepository {
 		if s.whole, err = s.tree.List(ctx, "."); err != nil {
 			return err
 		}
+		inputs := inputsOf(s.whole.Files, ".")
+		if unfit = bundle.Check(inputs); unfit == nil {
+			s.shared = inputs
+		}
 	}
+	s.readPlugins(ctx, len(paths) == 0)
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
 	var locations []skillFolder
-	flaws := slices.Clone(s.whole.Flaws)
+	var flaws []source.Flaw
+	if s.shared != nil {
+		flaws = slices.Clone(s.whole.Flaws)
+	}
 	for _, at := range paths {
 		found, scope, err := s.findSkillFolders(ctx, at)
 		if err != nil {
@@ -76,13 +105,37 @@ func (s *scanResult) discover(ctx context.Context, paths []string) (err error) {
 		}
 		locations, flaws = append(locations, found...), append(flaws, scope.Flaws...)
 	}
-	s.reportFlaws(flaws, s.readSkillFolders(locations))
-	if s.as == AsRepository && len(s.skills) > 0 {
-		if err := bundle.Check(inputsOf(s.whole.Files, ".")); err != nil {
-			return fault.New(fault.From(err).Code, "the source cannot be stored whole: %w, or import it as package", err)
+	if name != "" {
+		if locations = s.named(locations, name); len(locations) == 0 {
+			s.empty, s.failures = true, nil
+			s.fail("the source has no skill or plugin named %.100q; `belay skill inspect` lists its skills", name)
+			return nil
 		}
 	}
+	s.empty = len(locations) == 0 && !slices.ContainsFunc(flaws, func(flaw source.Flaw) bool { return isEntry(flaw.Path) })
+	s.readSkillFolders(locations)
+	s.reportFlaws(flaws)
+	if unfit != nil && len(s.skills) > 0 {
+		cause, _, _ := strings.Cut(unfit.Error(), "; ") // its advice is not needed
+		s.warn("the repository cannot be stored whole (%s), so each skill has its own folder and the files that it refers to", cause)
+	}
 	return nil
+}
+
+// named returns the skills that have this name, as their own or as their folder's. If none has, it returns those of the
+// plugin with this name.
+func (s *scanResult) named(locations []skillFolder, name string) []skillFolder {
+	skills := slices.DeleteFunc(slices.Clone(locations), func(p skillFolder) bool {
+		c, _, err := readEntry(p.entry.Input, s.folderName(p.dir()))
+		return s.folderName(p.dir()) != name && (err != nil || !strings.EqualFold(c.name, name))
+	})
+	if len(skills) > 0 {
+		return skills
+	}
+	folders := s.foldersOfPlugin(name)
+	return slices.DeleteFunc(locations, func(p skillFolder) bool {
+		return p.plugin != name && !slices.ContainsFunc(folders, func(folder string) bool { return isWithin(p.dir(), folder) })
+	})
 }
 
 // findSkillFolders finds the skills at or below a path, and also returns the listing that it searched. A path that ends in
@@ -103,7 +156,11 @@ func (s *scanResult) findSkillFolders(ctx context.Context, asked string) (locati
 	for _, file := range scope.Files {
 		dependency := slices.Contains(strings.Split(strings.TrimPrefix(file.Path, folder+"/"), "/"), "node_modules")
 		if isEntry(file.Path) && !dependency && (!exact || path.Dir(file.Path) == folder) {
-			locations = append(locations, skillFolder{entry: file, folder: scope.Under(path.Dir(file.Path))})
+			found := skillFolder{entry: file, folder: scope.Under(path.Dir(file.Path)), pluginRoot: "."}
+			if p := s.pluginOf(found.dir()); p != nil {
+				found.plugin, found.pluginRoot = p.name, p.root
+			}
+			locations = append(locations, found)
 		}
 	}
 	if len(locations) > 0 || slices.ContainsFunc(scope.Flaws, func(flaw source.Flaw) bool { return isEntry(flaw.Path) }) {
@@ -130,7 +187,7 @@ func (s *scanResult) stripTopFolder(ctx context.Context, at string) string {
 
 // list lists a folder of the source. A missing folder gives an empty listing, not an error.
 func (s *scanResult) list(ctx context.Context, folder string) (source.Listing, error) {
-	if s.as == AsRepository {
+	if s.origin.As == AsRepository {
 		return s.whole.Under(folder), nil
 	}
 	listing, err := s.tree.List(ctx, folder)
@@ -140,63 +197,15 @@ func (s *scanResult) list(ctx context.Context, folder string) (source.Listing, e
 	return listing, err
 }
 
-// readSkillFolders validates each skill, and adds it to s.skills or s.failures. It skips duplicates. It returns the set of
-// flaws (problems with the source's files) that it has already reported as a skill's failure.
-func (s *scanResult) readSkillFolders(locations []skillFolder) map[source.Flaw]bool {
-	slices.SortFunc(locations, func(a, b skillFolder) int {
-		return cmp.Or(slices.Compare(a.rank(), b.rank()), strings.Compare(a.entry.Path, b.entry.Path))
-	})
-	seen, byKey, reported := map[string]bool{}, map[string]*candidate{}, map[source.Flaw]bool{}
-	folders := map[string][]bundle.Input{}
-	for _, p := range locations {
-		if seen[p.entry.RealPath] {
-			continue
-		}
-		seen[p.entry.RealPath] = true
-		c, err := s.readSkillFolder(p)
-		switch {
-		case err != nil && path.Base(p.entry.Path) != source.EntryName:
-			s.warn("%s was not taken for a skill (%v)", p.entry.Path, err)
-		case err != nil:
-			s.failures = append(s.failures, err)
-		case len(p.folder.Flaws) > 0:
-			s.failures = append(s.failures, flawsError(p.folder.Flaws))
-			reported[p.folder.Flaws[0]] = true
-		case byKey[c.key] == nil:
-			byKey[c.key] = c
-			s.skills = append(s.skills, c)
-			folders[c.key] = inputsOf(p.folder.Files, path.Dir(p.entry.Path))
-		case sameFiles(folders[c.key], inputsOf(p.folder.Files, path.Dir(p.entry.Path))):
-			s.warn("%s is a copy of %s, and was left out", c.entry, byKey[c.key].entry)
-		default:
-			s.fail("%s: the name %s is also that of %s; import this one by itself, with a key of its own", c.entry, c.key, byKey[c.key].entry)
-		}
+func (s *scanResult) folderName(folder string) string {
+	if folder == "." {
+		return s.tree.Name
 	}
-	return reported
+	return path.Base(folder)
 }
 
-// rank decides which copy of a skill is imported; the lowest wins. It prefers a real file to a symlink, then fewer hidden
-// folders in the path, then a shallower path.
-func (p skillFolder) rank() []int {
-	linked := 0
-	if p.entry.Path != p.entry.RealPath {
-		linked = 1
-	}
-	return []int{linked, strings.Count("/"+p.entry.Path, "/."), strings.Count(p.entry.Path, "/")}
-}
-
-func (s *scanResult) readSkillFolder(p skillFolder) (*candidate, error) {
-	dir, name := path.Dir(p.entry.Path), s.tree.Name
-	if dir != "." {
-		name = path.Base(dir)
-	}
-	if s.as == AsRepository {
-		return readRepositorySkill(p.entry.Input, name)
-	}
-	return readPackage(p.entry.Input, name, path.Base(p.entry.Path), inputsOf(p.folder.Files, dir))
-}
-
-func (s *scanResult) reportFlaws(flaws []source.Flaw, reported map[source.Flaw]bool) {
+func (s *scanResult) reportFlaws(flaws []source.Flaw) {
+	reported := map[source.Flaw]bool{}
 	for _, flaw := range flaws {
 		switch {
 		case reported[flaw]:

@@ -126,10 +126,11 @@ func (s *Service) readUpdates(ctx context.Context, actor control.Actor, group []
 		return
 	}
 	request := group[0].request
+	request.Paths = slices.Clone(request.Paths)
 	for _, u := range group[1:] {
-		request.Paths = append(slices.Clip(request.Paths), u.request.Paths...)
+		request.Paths = append(request.Paths, u.request.Paths...)
 	}
-	drafts, read, err := s.read(ctx, actor, request, nil)
+	drafts, read, err := s.readAgain(ctx, actor, request)
 	for _, u := range group {
 		at := slices.IndexFunc(drafts, func(d draft) bool { return len(group) == 1 || d.origin.Path == u.request.Paths[0] })
 		switch {
@@ -148,6 +149,16 @@ func (s *Service) readUpdates(ctx context.Context, actor control.Actor, group []
 			}
 		}
 	}
+}
+
+// readAgain reads skills from their stored origin. Their drafts' keys mean nothing, since each skill keeps the key that it has.
+func (s *Service) readAgain(ctx context.Context, actor control.Actor, in ImportRequest) ([]draft, Imported, error) {
+	found, err := in.scan(ctx, actor, nil, s.TempDir)
+	if err != nil {
+		return nil, Imported{}, err
+	}
+	defer found.close()
+	return s.draftsOf(ctx, found, "", nil)
 }
 
 func (u *update) save(ctx context.Context, tx *store.Tx, actor control.Actor) (Updated, error) {
