@@ -1,6 +1,6 @@
 // Package frontmatter parses a SKILL.md leniently, and rewrites it in the strict form that providers need.
 //
-// A mistake whose intended meaning is obvious is repaired, with a warning. Any other is an error with a line number.
+// The slips that published skills have are repaired, with a warning. Any other is an error with a line number.
 package frontmatter
 
 import (

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -17,8 +15,6 @@ var (
 	fieldLine = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^([ \t]*)([\pL_][\pL\pN_.-]*|"[\w.-]+"|'[\w.-]+')[ \t]*:(?:[ \t]+(.*))?$`)
 	})
-	// unspacedField matches a field whose colon is full-width, or is not followed by an ordinary space.
-	unspacedField = regexp.MustCompile(`^([A-Za-z][\w-]*)[ \t]*(?::[\x{A0}\x{3000}]+|：\s*|:)([^\s/].*)$`)
 	// blockHeader matches the | or > that starts a YAML block scalar.
 	blockHeader  = regexp.MustCompile(`^[|>][-+0-9]*(\s+#.*)?$`)
 	spacedHash   = regexp.MustCompile(`\s#(\s|$)`)
@@ -27,43 +23,6 @@ var (
 
 	specifiedKeys = []string{"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
 )
-
-// repairWhitespace fixes, in place, the indentation and the spaces after colons, which YAML is strict about. It also blanks
-// code fences.
-func (r *reader) repairWhitespace(lines []string) {
-	margin, spaces := -1, strings.NewReplacer("\t", indentStep(lines), "\u00A0", " ")
-	for i, line := range lines {
-		rest := strings.TrimLeft(line, " \t\u00A0")
-		indent := line[:len(line)-len(rest)]
-		if rest == "" || codeFence.MatchString(line) {
-			lines[i] = ""
-			continue
-		}
-		if strings.Trim(indent, " ") != "" {
-			r.warn(r.openingLine+1+i, "YAML is indented only with spaces, so this line was read as if it were; use spaces")
-			indent = spaces.Replace(indent)
-		}
-		if margin < 0 && rest[0] != '#' {
-			margin = len(indent)
-		}
-		lines[i] = indent[min(max(margin, 0), len(indent)):] + rest
-		if match := unspacedField.FindStringSubmatch(lines[i]); match != nil {
-			r.warn(r.openingLine+1+i, "%s has no plain colon and space after it; write %[1]s: VALUE", match[1])
-			lines[i] = match[1] + ": " + match[2]
-		}
-	}
-}
-
-// indentStep returns the spaces with which to replace a tab: the indentation of the first line that is indented only with
-// spaces, or a default if there is no such line.
-func indentStep(lines []string) string {
-	for _, line := range lines {
-		if indent := line[:indentOf(line)]; indent != "" && !strings.Contains(indent, "\t") {
-			return indent
-		}
-	}
-	return "  "
-}
 
 // entry is a top-level field with its continuation lines. entry.lines is a subslice of the front matter's lines, so
 // assigning to its elements edits the front matter.
@@ -111,13 +70,10 @@ func (r *reader) repairEntry(e entry, broken bool) error {
 	if err := e.checkLinesBelow(); err != nil {
 		return err
 	}
-	if e.key == "" || blockHeader.MatchString(e.value) {
+	if e.key == "" || strings.HasPrefix(e.value, "|") || strings.HasPrefix(e.value, ">") || e.value == "" && !isDescription {
 		return notYAML(e.line, len(e.lines), err)
 	}
-	if e.value == "" && !isDescription {
-		return r.repairNested(e)
-	}
-	text, err := e.intendedText()
+	text, err := e.plainText()
 	if err == nil {
 		r.warnRepaired(e.line, "the value of %s is not valid YAML, so it was read as plain text; put it in double quotes", e.key)
 		e.set(text)
@@ -159,6 +115,9 @@ func (e entry) checkLinesBelow() error {
 		if i == 0 && e.key != "" || text == "" || text[0] == '#' {
 			continue
 		}
+		if strings.Contains(line[:indentOf(line)], "\t") {
+			return problem(e.line+i, "this line is indented with a tab, which YAML does not allow; use spaces")
+		}
 		if e.key == "" || indentOf(line) == 0 && (e.value != "" || text[0] != '-') {
 			return problem(e.line+i,
 				"this line is neither a field nor indented; write it as key: value, indent it, or end the front matter above it with ---")
@@ -169,25 +128,6 @@ func (e entry) checkLinesBelow() error {
 			return problem(e.line+i,
 				"%s is indented under %s, which has a value already; start it at the margin, or put the whole value in double quotes", match[2], e.key)
 		}
-	}
-	return nil
-}
-
-// repairNested puts quotes around each value of a nested mapping that is not valid YAML.
-func (r *reader) repairNested(e entry) error {
-	for i, line := range e.lines {
-		match := fieldLine().FindStringSubmatch(line)
-		if _, err := parseFields([]string{line}); err == nil || match == nil {
-			continue
-		}
-		inner := entry{key: match[2], value: trim(match[3]), line: e.line + i, lines: e.lines[i : i+1]}
-		if text, err := inner.intendedText(); err == nil {
-			r.warnRepaired(inner.line, "the value of %s is not valid YAML, so it was read as plain text; put it in double quotes", inner.key)
-			inner.set(text)
-		}
-	}
-	if _, err := parseFields(e.lines); err != nil {
-		return notYAML(e.line, len(e.lines), err)
 	}
 	return nil
 }
@@ -209,8 +149,8 @@ func (e entry) joined() string {
 	return trim(text.String())
 }
 
-// intendedText returns the text that the author evidently meant by a value that is not valid YAML.
-func (e entry) intendedText() (string, error) {
+// plainText returns a value that is not valid YAML as the text that was written, if its author evidently meant no YAML by it.
+func (e entry) plainText() (string, error) {
 	text := e.joined()
 	if text == "" {
 		return "", problem(e.line, "%s is not YAML; write it as %[1]s: VALUE", e.key)
@@ -220,21 +160,11 @@ func (e entry) intendedText() (string, error) {
 	switch {
 	case !strings.Contains(rest, closer):
 		return "", problem(e.line, "the value of %s opens with %c and never closes; add the %s", e.key, first, closer)
-	case (first == '"' || first == '\'') && strings.HasSuffix(rest, closer) && quotesEnclose(rest[:len(rest)-1], closer):
-		return strings.ReplaceAll(rest[:len(rest)-1], `\"`, `"`), nil
-	case (first == '>' || first == '|') && strings.HasPrefix(strings.TrimLeft(rest, "-+"), " "):
-		return trim(strings.TrimLeft(rest, "-+")), nil
+	case (first == '"' || first == '\'') && strings.HasSuffix(rest, closer):
+		return "", problem(e.line, "the value of %s has a quote or a backslash inside its quotes; write %[1]s: |- and indent the text below it",
+			e.key)
 	}
 	return text, nil
-}
-
-// quotesEnclose decides how to read a value that starts and ends with a quote. It returns true if those two quotes enclose
-// the whole value, as in `"Say "hi" twice"`, and false if they belong to separate quotations, as in `"this" or "that"`.
-// inside is the text between the two quotes.
-func quotesEnclose(inside, quote string) bool {
-	_, after, found := strings.Cut(inside, quote)
-	next, _ := utf8.DecodeRuneInString(after)
-	return !found || strings.Count(inside, quote)%2 == 1 || unicode.IsLetter(next) || unicode.IsDigit(next)
 }
 
 // set replaces the entry's value with a quoted string. strconv.Quote is safe here, since every Go escape is also valid in YAML.

@@ -12,11 +12,8 @@ const fence = "---"
 // maxHeaderBytes is far larger than any real front matter. It limits the work spent on repairs.
 const maxHeaderBytes = 64 << 10
 
-// dashes matches a front matter delimiter: three or more hyphens, or the dash that a word processor turns them into.
-var dashes = regexp.MustCompile(`^(-{3,}|[—–]-?)$`)
-
-// codeFence matches a Markdown code fence, which is often left around text copied from a chat or a web page.
-var codeFence = regexp.MustCompile("^```+(markdown|md|yaml|yml)?$")
+// dashes matches a front matter delimiter.
+var dashes = regexp.MustCompile(`^-{3,}$`)
 
 // parts is a file split into its front matter and its body.
 type parts struct {
@@ -33,7 +30,6 @@ func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, "
 
 func (r *reader) split(text string) (parts, error) {
 	lines := strings.Split(text, "\n")
-	unfence(lines)
 	open, err := findOpener(lines)
 	if err != nil {
 		return parts{}, err
@@ -72,17 +68,6 @@ func (r *reader) warnOfSwallowedBody(lines []string) {
 				return
 			}
 		}
-	}
-}
-
-// unfence blanks a code fence that is around the whole file.
-func unfence(lines []string) {
-	last := len(lines) - 1
-	for last > 0 && trim(lines[last]) == "" {
-		last--
-	}
-	if last > 0 && codeFence.MatchString(trim(lines[0])) && codeFence.MatchString(trim(lines[last])) {
-		lines[0], lines[last] = "", ""
 	}
 }
 

@@ -45,10 +45,8 @@ func (r *reader) parse(lines []string) (*yaml.Node, error) {
 	}
 	fields, err := parseFields(lines)
 	broken := err != nil
-	if broken {
-		r.repaired = true
-		r.repairWhitespace(lines)
-	} else if fields.Style&yaml.FlowStyle != 0 {
+	r.repaired = r.repaired || broken
+	if !broken && fields.Style&yaml.FlowStyle != 0 {
 		r.repaired = true // some providers read only one field to a line
 		return fields, nil
 	}
