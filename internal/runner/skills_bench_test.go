@@ -183,6 +183,30 @@ func BenchmarkImportOfFiveTimesTheFiles(b *testing.B) {
 	besideFloor(b, importOf(skillRepository(b, 10_000, 32<<20)), importOf(skillRepository(b, 2000, 32<<20)))
 }
 
+// BenchmarkImportOfTenTimesTheSkills should stay within 12 times the smaller import, whether or not the skills share a snapshot.
+func BenchmarkImportOfTenTimesTheSkills(b *testing.B) {
+	for name, pictureBytes := range map[string]int64{"shared": 1, "separate": bundle.MaxBytes + 1} {
+		importOf := func(b *testing.B, skills int) func() func() {
+			dir := b.TempDir()
+			for i := range skills {
+				folder := filepath.Join(dir, "skills", fmt.Sprint("s", i))
+				text := fmt.Appendf(nil, "---\nname: s%d\ndescription: A skill\n---\nSee notes.md and ../../common.md.\n", i)
+				mustBench(b, os.MkdirAll(folder, 0o755))
+				mustBench(b, os.WriteFile(filepath.Join(folder, "SKILL.md"), text, 0o644))
+				mustBench(b, os.WriteFile(filepath.Join(folder, "notes.md"), fmt.Append(nil, "Notes ", i), 0o644))
+			}
+			mustBench(b, os.WriteFile(filepath.Join(dir, "common.md"), []byte("Common"), 0o644))
+			mustBench(b, os.WriteFile(filepath.Join(dir, "picture.png"), nil, 0o644))
+			mustBench(b, os.Truncate(filepath.Join(dir, "picture.png"), pictureBytes))
+			return func() func() {
+				l := newLibrary(b)
+				return func() { l.importRepository(dir) }
+			}
+		}
+		b.Run(name, func(b *testing.B) { besideFloor(b, importOf(b, 1000), importOf(b, 100)) })
+	}
+}
+
 // BenchmarkImportHeap should stay under 64 MiB, for 60 MiB in files of any size.
 func BenchmarkImportHeap(b *testing.B) {
 	for _, files := range []int{1, 60, 2000} {

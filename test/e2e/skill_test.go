@@ -50,6 +50,7 @@ func TestSkillsAreManagedByNameFromTheTerminal(t *testing.T) {
 		u.belay("skill", "list").want(0, "knots", "v2", "Tie knots")
 		u.belay("skill", "show", "KNOTS").want(0, "ada", "v1", "notes.md")
 		equal(t, "the old file", u.belay("skill", "show", "knots@1", "notes.md").want(0).stdout, "FIRST-NOTES\n")
+		u.belay("skill", "show", "knots", "").wantOneLine(2, "FILE is empty")
 		u.belay("skill", "edit", "knots", "--key", "ties").want(0, "ties")
 		do("--skill", "ties@1").want(0, "FIRST-NOTES")
 		do("--skill", "ties").want(0, "SECOND-NOTES")

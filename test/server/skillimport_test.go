@@ -17,26 +17,24 @@ func TestABadSkillIsNamedByFileAndLineAndStopsNoOther(t *testing.T) {
 		files := sourceFiles{
 			"broken/SKILL.md": "---\nname: broken\ndescription: \"Never closed\n---\n", "broken/notes.md": "Notes of broken",
 			"bare/SKILL.md":  "\n---\nname: bare\n---\n",
-			"leaky/SKILL.md": skillText("leaky"), "leaky/secret": "-> ../../outside",
-			"twins/SKILL.md": skillText("twins"), "twins/a.md": "Lower", "twins/A.md": "Upper",
+			"leaky/SKILL.md": skillText("leaky") + "Read ./secret first.\n", "leaky/secret": "-> ../../outside",
+			"twins/SKILL.md": skillText("twins") + "See a.md and A.md.\n", "twins/a.md": "Lower", "twins/A.md": "Upper",
 			"folder/SKILL.md": skillText("other"), "folder/common.md": "-> ../common.md",
-			"later/SKILL.md": skillText("other") + "Differently\n",
-			"common.md":      "Shared", "stray": "-> /nonexistent",
+			"common.md": "Shared", "stray": "-> /nonexistent",
 		}
 		dir := files.folder(t, "skills")
 		imported := c.importSkills(M{"source": dir}).Created()
 		imported.At("skills").Pluck("key").Are("other")
-		imported.At("errors").Lacks("5")
+		imported.At("errors").Lacks("4")
 		c.mentions(imported.At("errors").String(), "bare/SKILL.md:2: the front matter has no description",
 			"broken/SKILL.md:3: the value of description opens with",
-			"leaky/secret: is a link", "outside the source", "twins/SKILL.md: paths",
-			"later/SKILL.md: the name other is also that of folder/SKILL.md")
-		imported.At("warnings").Lacks("2")
+			"leaky/SKILL.md:6: the skill needs leaky/secret: is a link", "outside the source", "twins/SKILL.md:6: the skill needs twins/")
+		imported.At("warnings").Lacks("3")
 		c.mentions(imported.At("warnings").String(), "stray: is a link", "folder/SKILL.md:2: the name", "differs from its folder")
 		c.skillFile(imported.At("skills.0"), "common.md").OK().Has(M{"content": "Shared"})
 		c.acme.List("skills").Pluck("key").Are("other")
 		c.wantNoBlob(files["broken/SKILL.md"], files["broken/notes.md"],
-			files["leaky/SKILL.md"], files["twins/SKILL.md"], "Lower", files["later/SKILL.md"])
+			files["leaky/SKILL.md"], files["twins/SKILL.md"], "Lower")
 
 		blobs := c.filesIn(home.BlobsDir, "")
 		for _, request := range []M{
@@ -54,7 +52,7 @@ func TestABadSkillIsNamedByFileAndLineAndStopsNoOther(t *testing.T) {
 		if now := c.filesIn(home.BlobsDir, ""); now != blobs {
 			t.Errorf("failed imports stored %d blobs", now-blobs)
 		}
-		c.importSkills(M{"source": dir, "paths": []string{"./later/"}, "key": "second"}).Created().
+		c.importSkills(M{"source": dir, "paths": []string{"./folder/"}, "key": "second"}).Created().
 			Has(M{"skills.0.key": "second", "skills.0.name": "other"})
 	}, withoutRunner)
 }

@@ -42,8 +42,11 @@ func TestNoSkillIsTakenForWhatItIsNot(t *testing.T) {
 		imported := c.importSkills(M{"source": sourceFiles{
 			"a/dup/SKILL.md": skillText("dup"), "b/dup/SKILL.md": skillText("dup"), "b/dup/run.sh": "#!/bin/sh",
 			"big/SKILL.md": skillText("big"), "big/logo.png": "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n",
-		}.url(t)}).Created().Lacks("skills.1")
-		c.mentions(imported.At("errors").String(), "b/dup/SKILL.md: the name dup", "big/logo.png: is kept in Git LFS")
+			"art/SKILL.md": skillText("art") + "Show ../big/logo.png and assets/logo.png.\n", "art/assets/logo.png": "-> ../../big/logo.png",
+		}.url(t)}).Created()
+		imported.At("skills").Pluck("key").Are("a:dup", "b:dup", "big")
+		c.mentions(imported.At("warnings").String(), "big/logo.png: is kept in Git LFS")
+		c.mentions(imported.At("errors").String(), "art/SKILL.md:6: the skill needs art/assets/logo.png: is kept in Git LFS")
 
 		archive := sourceFiles{"skills/p/SKILL.md": skillText("p"), "skills/skills/q/SKILL.md": skillText("q")}.zipped()
 		c.uploadSkills(c.Caller, archive, "paths", "skills").Created().At("skills").Pluck("key").Are("p", "q")

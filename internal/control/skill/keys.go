@@ -35,6 +35,9 @@ func (s *scanResult) chooseKeys(asked string, library []Skill) error {
 		s.skills[0].key = asked
 		return nil
 	}
+	if len(s.origin.Files) > 0 {
+		return nil // a file map makes one skill, which has no path to be told apart by
+	}
 	earlier, taken := s.keysInUse(library)
 	namesakes := map[string]int{}
 	for _, c := range s.skills {

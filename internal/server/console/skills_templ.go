@@ -368,13 +368,13 @@ func skillImportView(v *visit) templ.Component {
 				ctx = templ.InitializeContext(ctx)
 				if v.actor.Operator {
 					templ_7745c5c3_Err = input(field{label: "Source", name: "source", required: true, placeholder: "https://github.com/you/skills",
-						hint: "A git URL, or the path of a folder or an archive on the server."}).Render(ctx, templ_7745c5c3_Buffer)
+						hint: "A repository, a skill's page in it, OWNER/REPO, or the path of a folder or an archive on the server."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 				} else {
 					templ_7745c5c3_Err = input(field{label: "Source", name: "source", required: true,
-						placeholder: "https://github.com/you/skills", hint: "A git URL that starts with https."}).Render(ctx, templ_7745c5c3_Buffer)
+						placeholder: "https://github.com/you/skills", hint: "A repository or a skill's page in it, by its https address, or OWNER/REPO."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
