@@ -3,11 +3,13 @@ package source
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -64,16 +66,16 @@ func (g git) readCommit(ctx context.Context, s *spool) error {
 }
 
 // deferLargeBlobs adds the files that are not worth unpacking to t, to be read from git only if they are opened: those that no
-// bundle can hold, and those past the first MaxUnpackedBytes. It returns the others.
+// bundle can hold, and the largest of a commit that is over MaxUnpackedBytes. It returns the others.
 func (g git) deferLargeBlobs(ctx context.Context, blobs []gitBlob, t *Tree) (unpack []gitBlob, err error) {
 	ctx = context.WithoutCancel(ctx) // the files are opened after the fetch has ended
-	left := int64(MaxUnpackedBytes)
+	largest := largestToUnpack(blobs)
 	for _, blob := range blobs {
 		if inClutter(blob.path) || blob.path == "." {
 			continue
 		}
-		if blob.size <= maxLFSPointerBytes || blob.mode == fs.ModeSymlink || blob.size <= min(left, bundle.MaxBytes) {
-			unpack, left = append(unpack, blob), left-blob.size
+		if blob.size <= largest || blob.mode == fs.ModeSymlink {
+			unpack = append(unpack, blob)
 			continue
 		}
 		file := bundle.Input{Executable: blob.mode&0o100 != 0, Size: blob.size, Open: func() (io.ReadCloser, error) {
@@ -88,6 +90,19 @@ func (g git) deferLargeBlobs(ctx context.Context, blobs []gitBlob, t *Tree) (unp
 		}
 	}
 	return unpack, nil
+}
+
+// largestToUnpack returns the size up to which all files together stay within MaxUnpackedBytes. It always covers a Git LFS
+// pointer, which is known by its content.
+func largestToUnpack(blobs []gitBlob) int64 {
+	var total int64
+	for _, blob := range slices.SortedFunc(slices.Values(blobs), func(a, b gitBlob) int { return cmp.Compare(a.size, b.size) }) {
+		total += blob.size
+		if total > MaxUnpackedBytes {
+			return min(max(blob.size-1, maxLFSPointerBytes), bundle.MaxBytes)
+		}
+	}
+	return bundle.MaxBytes
 }
 
 // warnOfClash turns insert's refusal of one path into a warning. A commit has such a path if a name holds a backslash.

@@ -148,3 +148,16 @@ func TestASkillInACodePageIsRefusedWithItsFileAndLine(t *testing.T) {
 	refusal := c.importSkills(M{"source": sourceFiles{"check/SKILL.md": text}.url(t)}).Refused(400, "invalid")
 	c.mentions(refusal.Text("error"), "check/SKILL.md:5:", "save it as UTF-8")
 }
+
+func TestATeamFileTakesAPastedAddressAndLocksItsCommit(t *testing.T) {
+	c, repository := serialFixture(t), servertest.NewRepository(t)
+	commit := sourceFiles{"skills/tidy/SKILL.md": skillText("tidy")}.commitTo(t, repository)
+	const url = "https://git.example.com/team/skills"
+	standInFor(t, map[string]servertest.Repository{url: repository})
+	files := wholeTeam(c.service()).edited(t, "belay.yaml", "skills:\n",
+		"skills:\n  - {key: tidy, source: \""+url+"/tree/main/skills/tidy\"}\n  - {key: named, source: \""+url+"@tidy\"}\n")
+	files["belay.lock"] = c.apply(files).OK().Text("lock")
+	c.mentions(files["belay.lock"], "commit: "+commit)
+	sourceFiles{"skills/tidy/more.md": "More"}.commitTo(t, repository)
+	c.wantPlan(c.apply(files, "locked"))
+}

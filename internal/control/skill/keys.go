@@ -53,7 +53,7 @@ func (s *scanResult) chooseKeys(asked string, library []Skill) error {
 		}
 	}
 	for _, c := range unknown {
-		if c.key = c.name; namesakes[c.name] > 1 || taken[c.key] {
+		if namesakes[c.name] > 1 || taken[c.key] {
 			c.key = c.qualifiedKey()
 		}
 		if taken[c.key] {
@@ -103,7 +103,8 @@ func (c *candidate) qualifiedKey() string {
 func (s *Service) library(ctx context.Context, actor control.Actor, companyID string) (all []Skill, err error) {
 	for request := (control.PageRequest{Limit: 200}); ; {
 		page, err := s.List(ctx, actor, companyID, request)
-		if all = append(all, page.Items...); err != nil || page.Next == "" {
+		all = append(all, page.Items...)
+		if err != nil || page.Next == "" {
 			return all, err
 		}
 		request.Cursor = page.Next

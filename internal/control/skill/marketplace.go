@@ -128,7 +128,8 @@ func (p *plugin) readSource(written json.RawMessage, pluginRoot string) (err err
 		return fmt.Errorf("its source is of the kind %.40q, and not git; download it, and import its folder", from.Kind)
 	default:
 		// The file is someone else's, so it must not choose among this machine's files or use its ssh keys.
-		if p.url, p.ref = source.ParseAddress(cmp.Or(from.Repo, from.URL)).URL, cmp.Or(from.SHA, from.Ref); !strings.HasPrefix(p.url, "https://") {
+		p.url, p.ref = source.ParseAddress(cmp.Or(from.Repo, from.URL)).URL, cmp.Or(from.SHA, from.Ref)
+		if !strings.HasPrefix(p.url, "https://") {
 			return errors.New("its repository has no https address; import that repository by itself")
 		}
 	}

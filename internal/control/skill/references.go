@@ -64,7 +64,7 @@ func findMentions(text string) (mentions []mention) {
 // targets returns the paths in the source that a mention in a file of the skill may mean, the likeliest first. explicit is
 // true if the mention can only be meant as a path.
 func (m mention) targets(file string, skill skillFolder) (paths []string, explicit bool) {
-	variable, rest, hasFolder := strings.Cut(m.path, "/")
+	variable, rest, _ := strings.Cut(m.path, "/")
 	switch {
 	case variable == pluginRootVariable:
 		return []string{path.Join(skill.pluginRoot, rest)}, true
@@ -72,7 +72,7 @@ func (m mention) targets(file string, skill skillFolder) (paths []string, explic
 		return []string{path.Join(skill.dir(), rest)}, true
 	}
 	paths = []string{path.Join(path.Dir(file), m.path), path.Join(skill.dir(), m.path)}
-	if hasFolder {
+	if strings.Contains(path.Clean(m.path), "/") { // a bare README.md is more likely the user's than the repository's
 		paths = append(paths, path.Join(skill.pluginRoot, m.path), path.Clean(m.path))
 	}
 	return slices.Compact(paths), variable == ".."
@@ -98,12 +98,15 @@ func (s *scanResult) referredFiles(skill skillFolder) (referred []source.File) {
 }
 
 // filesMeantBy returns the file or the folder that a mention names. A script or a SKILL.md brings its folder, since it finds
-// the files there in ways that cannot be followed. A folder that holds the skill itself is never taken.
+// the files there in ways that cannot be followed. A folder that holds the skill itself is never taken. Only the skill's own
+// files can bring another skill, since a file outside may be an index of them all.
 func (s *scanResult) filesMeantBy(m mention, in string, skill skillFolder) []source.File {
 	paths, explicit := m.targets(in, skill)
 	for _, at := range paths {
 		file, isFile := s.whole.File(at)
 		switch folder := path.Dir(at); {
+		case !isWithin(in, skill.dir()) && (isFile && isEntry(at) || explicit && s.tree.Has(path.Join(at, source.EntryName))):
+			return nil
 		case isFile && (isEntry(at) || isScript(file)) && !isWithin(skill.dir(), folder) && !isWithin(at, skill.dir()):
 			return append([]source.File{file}, s.whole.Under(folder).Files...)
 		case isFile:

@@ -70,7 +70,8 @@ func scanTree(ctx context.Context, tree *source.Tree, origin Origin, in ImportRe
 	// A local folder is listed lazily, so the tree's warnings are complete only at this point.
 	s.warnings = slices.Concat(tree.Warnings, s.warnings)
 	for _, c := range s.skills {
-		if c.origin = origin; len(in.Files) == 0 {
+		c.origin = origin
+		if len(in.Files) == 0 {
 			c.origin.Path = c.entry
 		}
 	}

@@ -103,7 +103,7 @@ var refusals = []struct {
 	{"apostrophe in quotes", described(`'Pat's way'`), 3, "inside its quotes"},
 	{"Windows path in quotes", described(`"Reads C:\Users\pat"`), 3, "inside its quotes"},
 	{"no space", header("name:deploy\ndescription:Ships"), 2, "key: value"},
-	{"no-break space", header("name:\u00A0deploy\ndescription:\u00A0Ships"), 2, "key: value"},
+	{"no-break space", header("name:\u00A0deploy\ndescription:\u00A0Ships"), 2, "no-break space"},
 	{"slips in metadata", described("Ships\nmetadata:\n\tnote: see: this\n\tauthor: @pat"), 5, "tab"},
 	{"a tab among spaces", described("Ships\nmetadata:\n\tversion: one\n  draft: false"), 5, "tab"},
 	{"fields in a code fence", header("```yaml\nname: deploy\ndescription: Ships\n```"), 2, "key: value"},

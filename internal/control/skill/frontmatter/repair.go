@@ -118,6 +118,9 @@ func (e entry) checkLinesBelow() error {
 		if strings.Contains(line[:indentOf(line)], "\t") {
 			return problem(e.line+i, "this line is indented with a tab, which YAML does not allow; use spaces")
 		}
+		if indentOf(line) == 0 && strings.Contains(line, "\u00A0") {
+			return problem(e.line+i, "this line has a no-break space, which YAML does not take for a space; type an ordinary one")
+		}
 		if e.key == "" || indentOf(line) == 0 && (e.value != "" || text[0] != '-') {
 			return problem(e.line+i,
 				"this line is neither a field nor indented; write it as key: value, indent it, or end the front matter above it with ---")
