@@ -72,7 +72,7 @@ func (c *checker) checkSkills() {
 		case o.Source != source.WithoutCredentials(o.Source):
 			c.Add(at.At("source"), "source holds credentials; remove them, and give git on the server a credential helper")
 		case o.Source != "" && !source.IsURL(o.Source) && !strings.HasPrefix(o.Source, "/"):
-			c.Add(at.At("source"), "source is a whole URL, with its https://, or an absolute path; for files beside this one, write folder")
+			c.Add(at.At("source"), "source is a whole URL or an absolute path; for files beside this one, write folder")
 		case o.Folder != "" && o.Ref != "":
 			c.Add(at.At("ref"), "ref goes with a git source, not with a folder")
 		}

@@ -97,7 +97,7 @@ func TestAProblemGivesItsLineAndTheNearestName(t *testing.T) {
 		{"agents:\u00a0\n  - name: Bo", `3: this is not valid YAML: a no-break space`},
 		{"---\nagents: []", `3: a second YAML document`},
 		{"routines: [{title: A, assigneeAgentId: B}]", `3: unknown key "assigneeAgentId" in an entry of routines; the nearest is "assignee"`},
-		{"skills: [{key: a, source: ./a}]", `3: source is a git URL or an absolute path; for files beside this one, write folder`},
+		{"skills: [{key: a, source: ./a}]", `3: source is a whole URL or an absolute path; for files beside this one, write folder`},
 		{"skills: [{key: a, source: 'https://u:p@git.invalid/a'}]", `3: source holds credentials`},
 		{"skills: [{key: knots, folder: k}]\nagents: [{name: Bo, skills: [knot]}]", `4: the file has no skill "knot"; the nearest is "knots"`},
 		{
