@@ -171,7 +171,8 @@ func (a *app) approvalCommand() *cobra.Command {
 		at := route.Approve.Where(connection.ApprovalScopeQuery{Scope: enum.ApprovalScope(scope)})
 		return sendChange(ctx, s, n, "Granted", at.At(item.ID), route.None{})
 	})
-	approve.Flags().StringVar(&scope, "scope", "", "call, the default; issue, for this tool on this issue; or always, for this tool from now on")
+	approve.Flags().StringVar(&scope, "scope", "",
+		"call, the default; issue, for this tool on this issue; or always, for this tool from now on")
 	return group("approval", "Decide on what agents have asked for", n.list(a), n.show(a), approve,
 		n.action(a, route.RejectApproval, "reject", "Refused", "Refuse a request"),
 		n.action(a, route.RevokeApproval, "revoke", "Revoked", "Make a tool's later calls ask again"))

@@ -42,7 +42,8 @@ func issueTerms(identifier, title, description string) string {
 		}
 	}
 	for word := range words(identifier + " " + title + " " + description) {
-		if add(string(word)); len(terms) >= maxIssueTerms {
+		add(string(word))
+		if len(terms) >= maxIssueTerms {
 			break
 		}
 	}

@@ -18,7 +18,8 @@ import (
 const browsingAgent = `pipe=$(mktemp -u); mkfifo $pipe
 node -e 'const server = require("http").createServer((_, answer) => {
   answer.setHeader("Content-Type", "text/html")
-  answer.end("<title>Crag</title><h1></h1><script>document.querySelector(\"h1\").append(\"Visit \", localStorage.n = +(localStorage.n || 0) + 1)</script>" +
+  answer.end("<title>Crag</title><h1></h1>" +
+    "<script>document.querySelector(\"h1\").append(\"Visit \", localStorage.n = +(localStorage.n || 0) + 1)</script>" +
     "<!--" + "x".repeat(1 << 20) + "-->")
 }).listen(+process.env.PORT, "127.0.0.1", () => console.log(server.address().port))' >$pipe &
 read port <$pipe
@@ -46,7 +47,8 @@ func TestEachRunHasABrowserOfItsOwnInItsOwnNetwork(t *testing.T) {
 
 			u.belay("connector", "add", "npm:@playwright/mcp@0.0.86", "--name", "browser", "--allow", "run", "--env", "TMPDIR=.",
 				"--", "--headless", "--isolated", "--no-sandbox", "--executable-path", testenv.Program(t, "chromium")).want(0, "healthy")
-			u.belay("agent", "add", "dev", "--env", "PORT="+port, "--", "/bin/sh", "-ec", "PATH=$PATH:/usr/bin:/bin\n"+browsingAgent, onMachine.URL).want(0)
+			u.belay("agent", "add", "dev", "--env", "PORT="+port,
+				"--", "/bin/sh", "-ec", "PATH=$PATH:/usr/bin:/bin\n"+browsingAgent, onMachine.URL).want(0)
 			u.belay("agent", "grant", "dev", "browser").want(0)
 			for range 2 {
 				u.belay("do", "Look", "--agent", "dev").want(0, "Page Title: Crag", "Visit 2", "image/png", "docs.invalid")

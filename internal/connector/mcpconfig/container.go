@@ -73,7 +73,7 @@ func (p *planner) container(args []string) error {
 
 // containerOptions reads the options of `docker run`, and returns what follows them.
 func (p *planner) containerOptions(args []string) (mounts []mount, rest []string, err error) {
-	add := func(source, target string, readOnly bool) error {
+	add := func(source, target string, readOnly bool) error { //nolint:unparam // other options' handlers can fail
 		if !strings.ContainsAny(source, `/\.~`) || target == "" {
 			p.note("what the volume %s holds is not carried over", source)
 			return nil
@@ -89,7 +89,7 @@ func (p *planner) containerOptions(args []string) (mounts []mount, rest []string
 		parts := append(strings.Split(value, ":"), "", "")
 		return add(parts[0], parts[1], slices.Contains(strings.Split(parts[2], ","), "ro"))
 	}
-	variable := func(value string) error {
+	variable := func(value string) error { //nolint:unparam // other options' handlers can fail
 		name, text, given := strings.Cut(value, "=")
 		if !given {
 			text = cmp.Or(p.env[name], p.getenv(name))

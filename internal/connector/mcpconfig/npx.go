@@ -71,7 +71,7 @@ func (p *planner) node(args []string) error {
 		ignored: []string{"--no-warnings", "--no-deprecation", "--enable-source-maps", "--experimental-strip-types", "--esm"},
 		takes: map[string]func(string) error{
 			"--env-file": p.readEnvFile, "--import": typeScript, "--loader": typeScript,
-			"--max-old-space-size": func(size string) error {
+			"--max-old-space-size": func(size string) error { //nolint:unparam // other options' handlers can fail
 				p.env["NODE_OPTIONS"] = strings.TrimSpace(p.env["NODE_OPTIONS"] + " --max-old-space-size=" + size)
 				return nil
 			},

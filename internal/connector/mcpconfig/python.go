@@ -15,7 +15,7 @@ var pythonPackage = regexp.MustCompile(`^([A-Za-z0-9][\w.-]*)(\[[\w.,-]+\])?(@[\
 
 // uvOptions are the options that uvx, uv run and pipx run share.
 func (p *planner) uvOptions() options {
-	usesRuntime := func(version string) error {
+	usesRuntime := func(version string) error { //nolint:unparam // other options' handlers can fail
 		p.note("it asks for Python %s, and gets the connector's runtime; `belay connector runtime add` supplies another", version)
 		return nil
 	}
@@ -33,7 +33,7 @@ func (p *planner) uvOptions() options {
 		},
 		takes: map[string]func(string) error{
 			"--with": with, "-w": with, "--python": usesRuntime, "-p": usesRuntime, "--env-file": p.readEnvFile,
-			"--directory": func(dir string) error {
+			"--directory": func(dir string) error { //nolint:unparam // other options' handlers can fail
 				p.dir = p.absolute(p.dir, dir)
 				return nil
 			},
@@ -45,7 +45,7 @@ func (p *planner) uvOptions() options {
 func (p *planner) uvx(args []string) error {
 	var spec string
 	known := p.uvOptions()
-	known.takes["--from"] = func(value string) error {
+	known.takes["--from"] = func(value string) error { //nolint:unparam // other options' handlers can fail
 		spec = value
 		return nil
 	}
@@ -79,7 +79,7 @@ func (p *planner) uvx(args []string) error {
 func (p *planner) uvRun(args []string) error {
 	var project string
 	known := p.uvOptions()
-	known.takes["--project"] = func(dir string) error {
+	known.takes["--project"] = func(dir string) error { //nolint:unparam // other options' handlers can fail
 		project = dir
 		return nil
 	}

@@ -69,7 +69,8 @@ func parse(data []byte) (*document, error) {
 		return nil, err
 	}
 	d := &document{text: text, root: asNode(tree)}
-	if d.swagger = strings.HasPrefix(fmt.Sprint(d.root["swagger"]), "2"); !d.swagger && !strings.HasPrefix(fmt.Sprint(d.root["openapi"]), "3") {
+	d.swagger = strings.HasPrefix(fmt.Sprint(d.root["swagger"]), "2")
+	if !d.swagger && !strings.HasPrefix(fmt.Sprint(d.root["openapi"]), "3") {
 		return nil, errors.New("it is neither OpenAPI 3 nor Swagger 2")
 	}
 	return d, nil

@@ -206,7 +206,8 @@ func TestFormsAndFiles(t *testing.T) {
     patch: {operationId: xml, requestBody: {content: {application/xml: {schema: {type: object}}}}}
 `)
 	form, _ := url.QueryUnescape(string(s.call("charge",
-		`{"body":{"items":[{"price":"p"}],"expand":["a"],"ids":[1,2],"rule":{"a":1},"tags":["x","y"],"o":{},"m":{"list":[]},"n":{"m":null}}}`).Body))
+		`{"body":{"items":[{"price":"p"}],"expand":["a"],"ids":[1,2],"rule":{"a":1},"tags":["x","y"],`+
+			`"o":{},"m":{"list":[]},"n":{"m":null}}}`).Body))
 	s.equal(form, `expand[0]=a&ids=1,2&items[0][price]=p&m[list]=&n[m]=&rule={"a":1}&tags=x&tags=y`)
 	s.equal(s.arguments("read"), "[]")
 	s.equal(s.call("charge", "").Header.Get("Content-Type"), mediaForm)
@@ -232,7 +233,8 @@ paths:
         - {name: limit, in: query, required: true, schema: {default: 5}}
         - {name: sort, in: query, schema: {default: name}}
         - {name: Edition, in: header, schema: {default: two}}
-      requestBody: {content: {application/json: {schema: {allOf: [{required: [kind], properties: {kind: {enum: [job]}, size: {default: 1}}}]}}}}
+      requestBody:
+        content: {application/json: {schema: {allOf: [{required: [kind], properties: {kind: {enum: [job]}, size: {default: 1}}}]}}}}
       responses: {200: {content: {application/vnd.api+json: {}}}}
 `)
 	s.equal(s.arguments("x"), "[Edition body limit sort]")
@@ -267,7 +269,8 @@ func TestTheConnectionsCredentialIsNotAskedOfTheAgent(t *testing.T) {
 		"Authorization", "Bearer invented", "X-Team", "7")
 	s.equal([]any{s.arguments("a"), s.arguments("b"), s.arguments("c"), bytes.Contains(s.tool("c").InputSchema, []byte("token"))},
 		"[[] [] [body] false]")
-	s.equal(s.call("a", `{"X-Team":"8"}`).Header, "map[Accept:[application/json, */*;q=0.5] Authorization:[Bearer invented] Token:[invented] X-Team:[7]]")
+	s.equal(s.call("a", `{"X-Team":"8"}`).Header,
+		"map[Accept:[application/json, */*;q=0.5] Authorization:[Bearer invented] Token:[invented] X-Team:[7]]")
 	s.equal(s.call("b", "").URL, "https://api.example.com/b")
 	s.equal(s.call("c", "").Body, "token=invented")
 

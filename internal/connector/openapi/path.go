@@ -71,7 +71,7 @@ func (in *input) pathValue(value any) (pathValue, error) {
 	if in.segments {
 		filled.escaped = strings.ReplaceAll(filled.escaped, "%2F", "/")
 	}
-	if strings.Trim(filled.plain, "/") == "" || strings.ContainsFunc(filled.plain, func(r rune) bool { return r == '\\' || unicode.IsControl(r) }) {
+	if strings.Trim(filled.plain, "/") == "" || strings.Contains(filled.plain, `\`) || strings.ContainsFunc(filled.plain, unicode.IsControl) {
 		return filled, fmt.Errorf("the argument %q must not be empty, nor hold a backslash or a control character", in.argument)
 	}
 	return filled, nil

@@ -118,7 +118,8 @@ func (h *Host) outsideHome(paths []string) []string {
 
 // sandbox returns a connector's sandbox: the system's files, its runtime, and what its permissions grant.
 func (h *Host) sandbox(permissions []string, profile Profile) proc.Sandbox {
-	box := proc.Sandbox{Closed: []string{h.Home}, Policy: h.Policy, HostNetwork: Holds(permissions, network) && !Holds(permissions, runNetwork)}
+	box := proc.Sandbox{Closed: []string{h.Home}, Policy: h.Policy}
+	box.HostNetwork = Holds(permissions, network) && !Holds(permissions, runNetwork)
 	read, write := slices.Concat(proc.SystemPaths, profile.readable()), slices.Clone(devices)
 	for _, permission := range permissions {
 		switch name, scope, scoped := strings.Cut(permission, ":"); {

@@ -20,7 +20,7 @@ func (p *Program) IsPerRun() bool { return slices.Contains(p.permissions(), runN
 
 // IsConfined implements connector.RunScoped. Without a sandbox, nothing confines a connector.
 func (p *Program) IsConfined() bool {
-	enforced := p.Host.Policy.Enforced()
+	enforced := p.Host.Enforced()
 	return slices.Equal(slices.Compact(p.permissions()), []string{runNetwork}) && enforced.Files && (enforced.Namespaces || enforced.Ports)
 }
 

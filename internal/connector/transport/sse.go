@@ -64,7 +64,8 @@ func (c *sse) wait() { c.reader.Wait() }
 func (c *sse) read(address *url.URL, opened chan<- error) error {
 	ctx, header := c.session.ctx, newHeader(*c.credential.Load())
 	header.Set("Accept", "text/event-stream")
-	response, err := c.session.pool.web.send(ctx, webRequest{method: http.MethodGet, url: address, header: header, follow: true})
+	request := webRequest{method: http.MethodGet, url: address, header: header, follow: true}
+	response, err := c.session.pool.web.send(ctx, request) //nolint:bodyclose // it is closed below
 	if err != nil {
 		return err
 	}
@@ -85,7 +86,10 @@ func (c *sse) read(address *url.URL, opened chan<- error) error {
 		return refusal != nil
 	}
 	err = events.read(response.Body)
-	return cmp.Or(refusal, broken(ctx, "the service's stream ended", cmp.Or(err, io.ErrUnexpectedEOF)))
+	if refusal != nil {
+		return refusal
+	}
+	return broken(ctx, "the service's stream ended", cmp.Or(err, io.ErrUnexpectedEOF))
 }
 
 // endpointIn reads the stream's first event. The endpoint must be on the stream's own host, since each post carries the credential.

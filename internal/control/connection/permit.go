@@ -51,7 +51,9 @@ func (s *Service) Authorize(
 		return nil, err
 	}
 	p := &Permit{
-		Session: &Session{service: s, row: found.Connection, config: config, owner: ownerFor(config, run.AgentID, run.ResponsibleUserID), runID: run.ID},
+		Session: &Session{
+			service: s, row: found.Connection, config: config, owner: ownerFor(config, run.AgentID, run.ResponsibleUserID), runID: run.ID,
+		},
 		Tool:    found.ToolName, ExposedName: name, Risk: config.riskOf(found.ToolName, name, found.Risk), seenDigest: found.SeenDigest,
 	}
 	grants, err := q.ListGrants(ctx, run.AgentID)

@@ -2,7 +2,6 @@ package connection
 
 import (
 	"context"
-	"slices"
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/enum"
@@ -25,7 +24,7 @@ func (sess *Session) ownRun() *connector.Run {
 // and no key. Nothing that it does is then destructive, whatever it declares.
 func (sess *Session) isConfined() bool {
 	program, can := sess.route.Program.(connector.RunScoped)
-	hasKey := len(sess.config.CredentialFields) > 0 || slices.ContainsFunc(sess.config.SecretKeys(), func(key string) bool { return key != "" })
+	hasKey := len(sess.config.CredentialFields) > 0 || len(sess.config.SecretKeys()) > 0
 	for name := range sess.config.Settings {
 		hasKey = hasKey || looksSecret.MatchString(name)
 	}
