@@ -70,6 +70,8 @@ type Tool struct {
 	Description string          `json:"description"`
 	InputSchema json.RawMessage `json:"inputSchema"`
 	Risk        string          `json:"risk"`
+	// TakesFiles is true if InputSchema has a place for a FileArgument.
+	TakesFiles bool `json:"-"`
 }
 
 // ObjectSchema is the input schema that Belay generates for a command or a REST operation.

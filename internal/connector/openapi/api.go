@@ -2,6 +2,7 @@
 package openapi
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -140,6 +141,7 @@ func (r *reader) writeSchemas(operations []*Operation, budget, maxBytes int) (fi
 		if op.InputSchema, err = json.Marshal(schema); err != nil {
 			return false, err
 		}
+		op.TakesFiles = bytes.Contains(op.InputSchema, fileSchema)
 		if maxBytes -= len(op.Name) + len(op.Description) + len(op.InputSchema); maxBytes < 0 {
 			return false, nil
 		}

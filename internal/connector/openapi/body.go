@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -15,6 +16,9 @@ const (
 	mediaForm      = "application/x-www-form-urlencoded"
 	mediaMultipart = "multipart/form-data"
 	mediaBytes     = "application/octet-stream"
+	mediaJSONPatch = "application/json-patch+json"
+
+	contentTypeHeader = "Content-Type"
 )
 
 // encoding is a format of the request body. Of those that an operation accepts, one that takes files is used, or else the lowest.
@@ -48,6 +52,8 @@ func (e encoding) isForm() bool { return e == asForm || e == asMultipart }
 type body struct {
 	mediaType string
 	encoding  encoding
+	// choices are the operation's media types that are written in the same way.
+	choices []any
 	// schema is as the document has it, and fields are its properties.
 	schema      any
 	description string
@@ -76,6 +82,11 @@ func (r *reader) readBody(op *Operation, declared node) error {
 		return nil
 	}
 	b := slices.MinFunc(offered, func(a, b *body) int { return cmp.Compare(a.rank(), b.rank()) })
+	for _, other := range offered {
+		if other.encoding == b.encoding && !b.encoding.isForm() && !strings.Contains(other.mediaType, "*") {
+			b.choices = append(b.choices, other.mediaType)
+		}
+	}
 	if op.method == http.MethodGet && b.encoding.isForm() && len(b.fields) == 0 {
 		return nil // some documents give every read an empty form
 	}
@@ -87,7 +98,19 @@ func (b *body) rank() int {
 	if b.encoding == asMultipart && slices.ContainsFunc(slices.Collect(maps.Values(b.fields)), func(f *bodyField) bool { return f.isFile }) {
 		return -1
 	}
-	return int(b.encoding)
+	if b.mediaType == mediaJSONPatch {
+		return 2*int(b.encoding) + 1 // its body is a list of steps, where the others take the object
+	}
+	return 2 * int(b.encoding)
+}
+
+// choose replaces the content type of a body that has been written.
+func (b *body) choose(d *draft, mediaType string) error {
+	if !slices.Contains(b.choices, any(mediaType)) {
+		return fmt.Errorf("the content type must be one of %q", b.choices)
+	}
+	d.Header.Set(contentTypeHeader, mediaType)
+	return nil
 }
 
 func (r *reader) bodyOf(mediaType string, media node) *body {

@@ -30,11 +30,13 @@ func (b *body) write(d *draft, value any, raw json.RawMessage, files map[string]
 		return nil
 	}
 	mediaType := b.mediaType
-	switch file, isFile := connector.FileArgumentOf(value); {
+	switch file, isFile := fileIn(value, files); {
 	case isFile && b.encoding.isForm():
 		return errors.New("the body is a form, so give the file in one of its fields")
 	case isFile:
 		d.Body, mediaType = files[file.WorkspaceFile], typeOfFile(file, mediaType)
+	case b.encoding == asBytes && isNested(value), b.encoding == asText && len(files) > 0:
+		return errors.New(`the body is the file itself: give {"workspaceFile": PATH}, or its text`)
 	case b.encoding == asText, b.encoding == asBytes:
 		d.Body, mediaType = []byte(textOf(value)), typeOfFile(connector.FileArgument{}, mediaType)
 	case b.encoding.isForm() && members == nil:
@@ -55,7 +57,7 @@ func (b *body) write(d *draft, value any, raw json.RawMessage, files map[string]
 	if err == nil && strings.ContainsFunc(mediaType, unicode.IsControl) {
 		return errors.New("the content type must hold no control character")
 	}
-	d.Header.Set("Content-Type", mediaType)
+	d.Header.Set(contentTypeHeader, mediaType)
 	return err
 }
 
@@ -156,13 +158,13 @@ func (b *body) partsOf(name string, value any, files map[string][]byte) (parts [
 	}
 	for _, item := range items {
 		p := part{name: name, content: []byte(textOf(item))}
-		switch file, isFile := connector.FileArgumentOf(item); {
+		switch file, isFile := fileIn(item, files); {
 		case item == nil:
 			continue
 		case isFile:
 			p.content, p.contentType = files[file.WorkspaceFile], typeOfFile(file, f.contentType)
 			p.filename = cmp.Or(file.Filename, path.Base(file.WorkspaceFile))
-		case len(connector.WorkspaceFiles(item)) > 0:
+		case len(files) > 0 && len(connector.WorkspaceFiles(item)) > 0:
 			return nil, errMisplacedFile
 		case f.isFile:
 			p.filename, p.contentType = name, typeOfFile(connector.FileArgument{}, f.contentType)
@@ -172,6 +174,13 @@ func (b *body) partsOf(name string, value any, files map[string][]byte) (parts [
 		parts = append(parts, p)
 	}
 	return parts, nil
+}
+
+// fileIn reports whether a value names one of the call's files. A tool that takes no file has none, whatever its data looks like.
+func fileIn(value any, files map[string][]byte) (connector.FileArgument, bool) {
+	file, isFile := connector.FileArgumentOf(value)
+	_, isRead := files[file.WorkspaceFile]
+	return file, isFile && isRead
 }
 
 // typeOfFile returns the content type that the agent gave, or the only one that the document allows, or that of the file's name.

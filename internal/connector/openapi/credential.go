@@ -23,7 +23,7 @@ func (r *reader) assignCredentials(operations []*Operation) {
 		op.keys = keys
 		for _, in := range op.inputs {
 			switch {
-			case in.place == inPath, in.place == inBody:
+			case in.place == inPath, in.place == inBody, in.name == contentTypeHeader:
 			case in.place == inHeader && r.sets(in.name), in.place == inQuery && op.base.Query().Has(in.name),
 				slices.Contains(keys, apiKey{in.name, in.place}):
 				in.hidden, in.required = true, false

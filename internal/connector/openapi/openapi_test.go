@@ -172,7 +172,8 @@ func TestAPathParameterWithSlashes(t *testing.T) {
 	for _, id := range []string{"a/../b", "%2E%2E", "a/..;x/b", "./a"} {
 		s.refuses("project", `{"id":"`+id+`"}`, "segment")
 	}
-	s.refuses("content", `{"path":"/"}`, "empty")
+	s.refuses("project", `{"id":"/"}`, "empty")
+	s.equal(s.call("content", `{"path":""}`).URL.RequestURI(), "/contents/")
 }
 
 func TestAnExplodedObjectSetsNoOtherParameter(t *testing.T) {
@@ -218,6 +219,8 @@ func TestFormsAndFiles(t *testing.T) {
 		"[about||application/json|{\"a\":1} z|||2 file|a.png|image/png|\x89PNG file|file|application/octet-stream|typed]")
 	raw := s.call("raw", `{"body":{"workspaceFile":"out/a.png"}}`)
 	s.equal(raw.Header.Get("Content-Type")+" "+string(raw.Body), "image/png \x89PNG")
+	s.refuses("raw", `{"body":{"file":{"workspaceFile":"out/a.png"}}}`, "the file itself")
+	s.equal([]bool{s.tool("raw").TakesFiles, s.tool("upload").TakesFiles, s.tool("charge").TakesFiles}, "[true true false]")
 	s.refuses("upload", `{"body":{"about":{"in":{"workspaceFile":"out/a.png"}}}}`, "one of its fields")
 	s.refuses("upload", `{"body":{"file":{"workspaceFile":"out/a.png","filename":"a\r\nb"}}}`, "control character")
 }
@@ -234,13 +237,28 @@ paths:
         - {name: sort, in: query, schema: {default: name}}
         - {name: Edition, in: header, schema: {default: two}}
       requestBody:
-        content: {application/json: {schema: {allOf: [{required: [kind], properties: {kind: {enum: [job]}, size: {default: 1}}}]}}}}
+        content: {application/json: {schema: {allOf: [{required: [kind], properties: {kind: {enum: [job]}, size: {default: 1}}}]}}}
       responses: {200: {content: {application/vnd.api+json: {}}}}
 `)
 	s.equal(s.arguments("x"), "[Edition body limit sort]")
 	request := s.call("x", `{"body":{}}`)
 	s.equal([]any{request.URL, request.Header.Get("Edition"), request.Header.Get("Accept"), string(request.Body)},
 		`[https://api.example.com/v2/x?action=run&api-version=2024-01-02&limit=5 two application/vnd.api+json, */*;q=0.5 {"kind":"job"}]`)
+}
+
+func TestTheAgentChoosesAmongMediaTypes(t *testing.T) {
+	s := connect(t, "", openAPI3+`paths:
+  /x:
+    patch:
+      operationId: x
+      parameters: [{name: accept, in: header, schema: {enum: [text/csv, application/json]}}]
+      requestBody: {content: {application/json-patch+json: {}, application/merge-patch+json: {}}}
+`)
+	plain := s.call("x", `{"body":{"workspaceFile":"only data"}}`)
+	s.equal(plain.Header.Get("Content-Type")+string(plain.Body), `application/merge-patch+json{"workspaceFile":"only data"}`)
+	s.equal(s.call("x", `{"body":[],"Accept":"text/csv","Content-Type":"application/json-patch+json"}`).Header,
+		"map[Accept:[text/csv] Content-Type:[application/json-patch+json]]")
+	s.refuses("x", `{"body":[],"Content-Type":"text/html"}`, "one of")
 }
 
 func TestAnOperationMayHaveItsOwnServer(t *testing.T) {

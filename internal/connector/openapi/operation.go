@@ -30,8 +30,10 @@ type Operation struct {
 	inputs     []*input
 	body       *body
 	// keys are the credentials that the document wants in the query or a cookie.
-	keys            []apiKey
+	keys []apiKey
+	// accept is sent unless the agent asks for one of answerTypes, or any other.
 	accept          string
+	answerTypes     []string
 	responseHeaders []string
 }
 
@@ -118,7 +120,7 @@ func (r *reader) readOperation(op *Operation, item, declared node) (err error) {
 			return err
 		}
 	}
-	return nil
+	return r.offerMediaTypes(op)
 }
 
 // declaredInputs returns an operation's parameters and its request body, in OpenAPI 3's form.
@@ -166,8 +168,8 @@ func (r *reader) readParameter(op *Operation, p node) error {
 		in.required, in.preEscaped = true, asksToEscape.MatchString(p.text("description"))
 		in.segments = op.template.holes()[at].greedy() || in.keepReserved || p.flag("x-multi-segment") || p.flag("x-ms-skip-url-encoding")
 	case inHeader:
-		if text, ok := preset.(string); ok && strings.EqualFold(in.name, "Accept") && httpguts.ValidHeaderFieldValue(text) {
-			op.accept = text
+		if strings.EqualFold(in.name, "Accept") {
+			op.declareAccept(preset, keywords.list("enum"))
 		}
 		if reservedHeaders.MatchString(in.name) || !httpguts.ValidHeaderFieldName(in.name) {
 			return nil

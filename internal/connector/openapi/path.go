@@ -3,6 +3,7 @@ package openapi
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -61,7 +62,12 @@ type pathValue struct {
 	plain, escaped string
 }
 
-func (in *input) pathValue(value any) (pathValue, error) {
+func (op *Operation) pathValue(in *input, value any) (pathValue, error) {
+	// A read of no path at all lists the top folder.
+	if isLast := hole(op.template[len(op.template)-1]).is(in.name); isLast && in.segments && op.method == http.MethodGet &&
+		(value == "" || value == "/" || value == ".") {
+		return pathValue{hole: in.name}, nil
+	}
 	if text, ok := value.(string); ok && in.preEscaped && !strings.Contains(text, "/") {
 		if plain, err := url.PathUnescape(text); err == nil {
 			value = plain
@@ -96,11 +102,11 @@ func (op *Operation) fill(values []pathValue) (string, error) {
 			return "", fmt.Errorf("a path parameter must not have the segment %q", segment)
 		}
 	}
-	hasSlashes := len(decoded) > len(plain)
+	isReshaped := slices.ContainsFunc(values, func(v pathValue) bool { return v.plain == "" || strings.Contains(v.plain, "/") })
 	merged := append([]string{""}, slices.DeleteFunc(decoded, func(segment string) bool { return segment == "" })...)
 	for _, other := range op.neighbours {
 		if slices.Contains(other.methods, op.method) && other.outranks(op.template, plain) ||
-			hasSlashes && other.shape() != op.template.shape() && other.matches(merged) {
+			isReshaped && other.shape() != op.template.shape() && other.matches(merged) {
 			return "", fmt.Errorf("these path parameters lead to %s, which is another operation; use its tool", other.template)
 		}
 	}

@@ -67,7 +67,7 @@ func (op *Operation) Request(call connector.Call, header http.Header) (Request, 
 	if len(d.cookies) > 0 {
 		d.Header.Set("Cookie", strings.TrimPrefix(header.Get("Cookie")+"; "+encodePairs(d.cookies, "; "), "; "))
 	}
-	d.Header.Set("Accept", cmp.Or(header.Get("Accept"), op.accept))
+	d.Header.Set("Accept", cmp.Or(d.Header.Get("Accept"), op.accept))
 	return d.Request, nil
 }
 
@@ -106,13 +106,16 @@ func (in *input) valueIn(arguments map[string]json.RawMessage, header http.Heade
 func (op *Operation) write(d *draft, in *input, value any) error {
 	switch in.place {
 	case inPath:
-		filled, err := in.pathValue(value)
+		filled, err := op.pathValue(in, value)
 		d.path = append(d.path, filled)
 		return err
 	case inHeader:
 		text := in.joined(value, unescaped)
 		if !httpguts.ValidHeaderFieldValue(text) {
 			return fmt.Errorf("the argument %q must hold no control character", in.argument)
+		}
+		if in.name == contentTypeHeader {
+			return op.body.choose(d, text)
 		}
 		d.Header.Set(in.name, cmp.Or(d.Header.Get(in.name), text))
 	case inQuery, inCookie:

@@ -32,11 +32,40 @@ func (r *reader) readResponses(op *Operation, declared node) {
 	mediaTypes = slices.DeleteFunc(mediaTypes, func(mediaType string) bool {
 		return mediaType == "*/*" || !httpguts.ValidHeaderFieldValue(mediaType)
 	})
+	op.answerTypes = slices.Clone(mediaTypes)
 	if len(mediaTypes) == 0 || slices.Contains(mediaTypes, mediaJSON) {
 		mediaTypes = []string{mediaJSON}
 	}
 	slices.Sort(mediaTypes)
 	op.accept = strings.Join(append(slices.Compact(mediaTypes), anyOtherType), ", ")
+}
+
+// declareAccept takes the default and the values of a parameter that the document declares for the Accept header.
+func (op *Operation) declareAccept(preset any, values []any) {
+	if text, ok := preset.(string); ok && httpguts.ValidHeaderFieldValue(text) {
+		op.accept = text
+	}
+	for _, value := range values {
+		op.answerTypes = append(op.answerTypes, textOf(value))
+	}
+}
+
+// offerMediaTypes adds the arguments Accept and Content-Type where the document leaves a choice. Some name it only in words.
+func (r *reader) offerMediaTypes(op *Operation) error {
+	offer := func(header string, schema map[string]any, description string) error {
+		return r.add(op, &input{field: field{name: header}, place: inHeader}, schema, description)
+	}
+	slices.Sort(op.answerTypes)
+	if types := slices.Compact(op.answerTypes); len(types) > 1 || strings.Contains(op.Description, "media type") {
+		description := strings.TrimSuffix("The media type to ask for, such as "+strings.Join(types, " or "), ", such as ")
+		if err := offer("Accept", map[string]any{"type": "string"}, description); err != nil {
+			return err
+		}
+	}
+	if op.body == nil || len(op.body.choices) < 2 {
+		return nil
+	}
+	return offer(contentTypeHeader, map[string]any{"type": "string", "enum": op.body.choices}, "By default "+op.body.mediaType)
 }
 
 // ResponseHeaders returns the headers of an answer that an agent gets: those that the document names, and those of paging

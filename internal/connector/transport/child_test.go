@@ -40,7 +40,11 @@ func TestEachOwnerHasAChildAndNewSettingsRestartIt(t *testing.T) {
 func TestOddToolsAreKeptRawOrLeftOutWithAWarning(t *testing.T) {
 	l, _ := local(t, "mcp")
 	catalog := l.catalog()
-	l.equal(fmt.Sprintf("%s", catalog.Tools),
+	var tools []string
+	for _, tool := range catalog.Tools {
+		tools = append(tools, fmt.Sprintf("{%s %s %s %s}", tool.Name, tool.Description, tool.InputSchema, tool.Risk))
+	}
+	l.equal(tools,
 		`[{echo  {"type":"object"} read} {ü ber/1  {"maximum":9007199254740993} destructive} {any  true destructive}]`)
 	l.equal(len(catalog.Warnings), 4)
 }

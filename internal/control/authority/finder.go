@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/run"
@@ -53,7 +54,7 @@ func (a *Authority) searchTools(ctx context.Context, c call, in searchArguments)
 		if err != nil {
 			return found, err
 		}
-		entries = append(entries, Operation{ID: name, Summary: name, Description: definitions[name].Description})
+		entries = append(entries, searchEntry(definitions[name]))
 	}
 	ranked := newIndex(entries).search(in.Query)
 	found = foundTools{Results: []manifest.ToolDefinition{}, Total: len(ranked)}
@@ -68,6 +69,18 @@ func (a *Authority) searchTools(ctx context.Context, c call, in searchArguments)
 		found.Results = append(found.Results, next)
 	}
 	return found, nil
+}
+
+// maxTitleBytes is the longest first paragraph of a description that counts as its tool's title.
+const maxTitleBytes = 80
+
+// searchEntry ranks a tool by its title, as REST operations have one, or else by its name.
+func searchEntry(tool manifest.ToolDefinition) Operation {
+	title, _, hasMore := strings.Cut(tool.Description, "\n\n")
+	if !hasMore || len(title) > maxTitleBytes {
+		title = tool.Name
+	}
+	return Operation{ID: tool.Name, Summary: title, Path: tool.Name, Description: tool.Description}
 }
 
 type foundCall struct {

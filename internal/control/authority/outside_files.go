@@ -12,7 +12,7 @@ import (
 // an approval covers their content.
 func (o *outsideCall) readFiles(ctx context.Context) error {
 	var arguments any
-	if !o.permit.TakesFiles() || json.Unmarshal(o.toolArguments, &arguments) != nil {
+	if !o.permit.TakesFiles || json.Unmarshal(o.toolArguments, &arguments) != nil {
 		return nil //nolint:nilerr // the transport names what is wrong with the arguments
 	}
 	o.files = map[string][]byte{}

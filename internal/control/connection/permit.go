@@ -24,13 +24,13 @@ type Permit struct {
 	// Approval is the reason why a person must approve the call. It is empty if the call needs no approval.
 	Approval string
 
+	// TakesFiles is set by Connect, if the tool's arguments may name files of the workspace.
+	TakesFiles bool
+
 	seenDigest string
 	// marking are the rules that ask for the approval.
 	marking []Rule
 }
-
-// TakesFiles reports whether the tool's arguments may name files of the workspace.
-func (p *Permit) TakesFiles() bool { return p.config.Transport == connector.RESTAPI }
 
 // Connection is the id and name of the tool's connection.
 func (p *Permit) Connection() (id, name string) { return p.row.ID, p.row.Name }
@@ -54,7 +54,7 @@ func (s *Service) Authorize(
 		Session: &Session{
 			service: s, row: found.Connection, config: config, owner: ownerFor(config, run.AgentID, run.ResponsibleUserID), runID: run.ID,
 		},
-		Tool:    found.ToolName, ExposedName: name, Risk: config.riskOf(found.ToolName, name, found.Risk), seenDigest: found.SeenDigest,
+		Tool: found.ToolName, ExposedName: name, Risk: config.riskOf(found.ToolName, name, found.Risk), seenDigest: found.SeenDigest,
 	}
 	grants, err := q.ListGrants(ctx, run.AgentID)
 	if err != nil {

@@ -59,6 +59,7 @@ func (p *Permit) Connect(ctx context.Context, dial connector.Dialer, decideAgain
 		p.recordFailure(ctx, probeResult{failure: err})
 		return err
 	}
+	p.TakesFiles = slices.ContainsFunc(catalog.Tools, func(tool connector.Tool) bool { return tool.TakesFiles && tool.Name == p.Tool })
 	key := routeKey{p.row.ID, p.owner}
 	known, _ := p.service.recorded.Load(key)
 	last, _ := known.(*listing)

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-const weekdayField = 4
+const dayField, weekdayField = 2, 4
 
 var (
 	fieldBounds = [][2]int{{0, 59}, {0, 23}, {1, 31}, {1, 12}, {0, 6}}

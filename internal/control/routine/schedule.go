@@ -1,6 +1,7 @@
 package routine
 
 import (
+	"strings"
 	"time"
 	_ "time/tzdata" // for hosts with no zone files
 
@@ -16,6 +17,10 @@ type schedule struct {
 	wall *cron.SpecSchedule
 	zone *time.Location
 }
+
+// mustMatchBoth is the parser's mark for a field that is *, with which a time must have both the day and the weekday. Crontab
+// gives that meaning to */2 as well.
+const mustMatchBoth = 1 << 63
 
 var (
 	errExpression = fault.New(fault.Invalid, "cronExpression must be five fields, as in 0 9 * * mon-fri: "+
@@ -34,6 +39,10 @@ func parseSchedule(expression, timezone string) (schedule, error) {
 		return schedule{}, errExpression
 	}
 	wall.Location = time.UTC
+	if fields := strings.Fields(expression); len(fields) > weekdayField &&
+		(strings.HasPrefix(fields[dayField], "*/") || strings.HasPrefix(fields[weekdayField], "*/")) {
+		wall.Dom |= mustMatchBoth
+	}
 	zone, err := time.LoadLocation(timezone)
 	// Reject the machine's local zone, which may differ between servers.
 	if err != nil || timezone == "Local" || timezone == "localtime" {

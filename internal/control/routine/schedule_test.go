@@ -10,15 +10,17 @@ import (
 func TestAScheduleKeepsToTheWallClock(t *testing.T) {
 	// Each list is a start and then the times that follow it, in UTC.
 	for name, c := range map[string]struct{ expression, zone, times string }{
-		"a skipped time":         {"30 2 * * *", "America/New_York", "2027-03-13T07:30 2027-03-14T07:00 2027-03-15T06:30"},
-		"several skipped times":  {"*/30 * * * *", "America/New_York", "2027-03-14T06:00 2027-03-14T06:30 2027-03-14T07:00 2027-03-14T07:30"},
-		"a repeated time":        {"30 1 * * *", "America/New_York", "2027-11-06T05:30 2027-11-07T05:30 2027-11-08T06:30"},
-		"from inside the repeat": {"30 1 * * *", "America/New_York", "2027-11-07T06:10 2027-11-08T06:30"},
-		"east of Greenwich":      {"30 2 * * *", "Europe/Berlin", "2027-10-30T00:30 2027-10-31T00:30 2027-11-01T01:30"},
-		"a skipped midnight":     {"@daily", "America/Sao_Paulo", "2018-11-03T03:00 2018-11-04T03:00 2018-11-05T02:00"},
-		"half an hour's change":  {"15 2 * * *", "Australia/Lord_Howe", "2027-10-01T15:45 2027-10-02T15:30 2027-10-03T15:15"},
-		"a skipped day":          {"0 9 * * *", "Pacific/Apia", "2011-12-29T19:00 2011-12-30T10:00 2011-12-30T19:00"},
-		"a leap year's end":      {"0 9 * * *", "Europe/Berlin", "2040-12-30T08:00 2040-12-31T08:00 2041-01-01T08:00 2041-01-02T08:00"},
+		"a skipped time":            {"30 2 * * *", "America/New_York", "2027-03-13T07:30 2027-03-14T07:00 2027-03-15T06:30"},
+		"several skipped times":     {"*/30 * * * *", "America/New_York", "2027-03-14T06:00 2027-03-14T06:30 2027-03-14T07:00 2027-03-14T07:30"},
+		"a repeated time":           {"30 1 * * *", "America/New_York", "2027-11-06T05:30 2027-11-07T05:30 2027-11-08T06:30"},
+		"from inside the repeat":    {"30 1 * * *", "America/New_York", "2027-11-07T06:10 2027-11-08T06:30"},
+		"east of Greenwich":         {"30 2 * * *", "Europe/Berlin", "2027-10-30T00:30 2027-10-31T00:30 2027-11-01T01:30"},
+		"a skipped midnight":        {"@daily", "America/Sao_Paulo", "2018-11-03T03:00 2018-11-04T03:00 2018-11-05T02:00"},
+		"half an hour's change":     {"15 2 * * *", "Australia/Lord_Howe", "2027-10-01T15:45 2027-10-02T15:30 2027-10-03T15:15"},
+		"a skipped day":             {"0 9 * * *", "Pacific/Apia", "2011-12-29T19:00 2011-12-30T10:00 2011-12-30T19:00"},
+		"odd days that are Mondays": {"0 0 */2 * 1", "UTC", "2026-12-31T00:00 2027-01-11T00:00 2027-01-25T00:00"},
+		"odd days and Mondays":      {"0 0 1-31/2 * 1", "UTC", "2027-01-02T00:00 2027-01-03T00:00 2027-01-04T00:00"},
+		"a leap year's end":         {"0 9 * * *", "Europe/Berlin", "2040-12-30T08:00 2040-12-31T08:00 2041-01-01T08:00 2041-01-02T08:00"},
 	} {
 		const layout = "2006-01-02T15:04"
 		s, err := parseSchedule(c.expression, c.zone)
