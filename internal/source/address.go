@@ -38,7 +38,7 @@ func IsAddress(location string) bool { return IsURL(location) || isShorthand(loc
 func isShorthand(location string) bool {
 	first, _, _ := strings.Cut(location, "/")
 	scp := strings.Contains(first, ":") && !strings.Contains(first, ".") // such as work:1234/skills, for a host in ssh's settings
-	return shorthand.MatchString(location) && !scp && !archiveName.MatchString(location)
+	return shorthand.MatchString(location) && !scp && (!archiveName.MatchString(location) || strings.Contains(location, "/archive/refs/"))
 }
 
 // ParseAddress splits an address into its parts, without asking any host. Call Resolve before using Ref and Path. A location
@@ -60,7 +60,7 @@ func ParseAddress(location string) Address {
 	var a Address
 	names := strings.FieldsFunc(page.Path, func(c rune) bool { return c == '/' })
 	repository := a.readPage(page, names)
-	if a.refAndPath == "" && page.RawQuery == "" {
+	if a.refAndPath == "" && a.Ref == "" && page.RawQuery == "" {
 		a.Ref, a.anchor = fragment, fragment == "readme"
 	}
 	if a.URL = plain; !slices.Equal(repository, names) || page.RawQuery != "" || page.ForceQuery {
@@ -80,6 +80,9 @@ func (a *Address) readPage(page *url.URL, names []string) (repository []string) 
 		page.Host = "github.com"
 		a.setRefAndPath(names[2:], true)
 		return names[:2]
+	case "codeload.github.com": // OWNER/REPOSITORY/FORMAT/REF
+		page.Host, a.Ref = "github.com", path.Join(withoutRefsPrefix(names[min(3, len(names)):])...)
+		return names[:2]
 	case "skills.sh":
 		page.Host, a.Name = "github.com", path.Join(names[2:]...)
 		return []string{names[0], names[1] + ".git"}
@@ -88,6 +91,9 @@ func (a *Address) readPage(page *url.URL, names []string) (repository []string) 
 		return names
 	}
 	for i := 2; i < len(names); i++ {
+		if a.Ref = archiveRef(host, names[i:]); a.Ref != "" {
+			return names[:i]
+		}
 		if rest, isFile, found := afterView(host, names[i:]); found {
 			a.setRefAndPath(rest, isFile)
 			return names[:i]
@@ -100,6 +106,25 @@ func (a *Address) readPage(page *url.URL, names []string) (repository []string) 
 	last := &repository[len(repository)-1]
 	*last, a.Name, _ = strings.Cut(*last, "@")
 	return repository
+}
+
+// archiveRef returns the ref in the names with which a forge offers a repository as an archive, or "" for any other names.
+func archiveRef(host string, names []string) string {
+	switch last := len(names) - 1; {
+	case !archiveName.MatchString(names[last]):
+	case last > 2 && names[0] == "-" && names[1] == "archive": // GitLab ends with a file name of its own
+		return path.Join(names[2:last]...)
+	case names[0] == "archive" || names[0] == "get" && host == "bitbucket.org":
+		return archiveName.ReplaceAllString(path.Join(withoutRefsPrefix(names[1:])...), "")
+	}
+	return ""
+}
+
+func withoutRefsPrefix(names []string) []string {
+	if len(names) > 2 && names[0] == "refs" && (names[1] == "heads" || names[1] == "tags") {
+		return names[2:]
+	}
+	return names
 }
 
 // afterView returns what follows the names with which a forge starts a view of files, such as tree or -/blob.
@@ -123,9 +148,7 @@ func afterView(host string, names []string) (rest []string, isFile, found bool) 
 
 // setRefAndPath keeps the names of a ref and a path. A file other than a SKILL.md stands for its folder.
 func (a *Address) setRefAndPath(names []string, isFile bool) {
-	if len(names) > 2 && names[0] == "refs" && (names[1] == "heads" || names[1] == "tags") {
-		names = names[2:]
-	}
+	names = withoutRefsPrefix(names)
 	if last := len(names) - 1; last > 0 && !strings.EqualFold(names[last], EntryName) {
 		if extension := path.Ext(names[last]); extension == ".md" || extension == ".json" || isFile && extension != "" {
 			names = names[:last]

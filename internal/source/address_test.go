@@ -29,6 +29,12 @@ func TestAPastedAddressIsSplitIntoItsParts(t *testing.T) {
 		"downloads/skills.zip":             {URL: "downloads/skills.zip"},
 		"https://bitbucket.org/a/b/src/v1": {URL: "https://bitbucket.org/a/b", refAndPath: "v1"},
 
+		hub + "/archive/refs/heads/fix/a.zip":                         {URL: hub, Ref: "fix/a"},
+		"github.com/team/skills/archive/refs/tags/v1.2.tar.gz":        {URL: hub, Ref: "v1.2"},
+		own + "/archive/main.tar.gz":                                  {URL: own, Ref: "main"},
+		own + "/-/archive/main/skills-main.zip?ref_type=heads":        {URL: own, Ref: "main"},
+		"https://codeload.github.com/team/skills/zip/refs/heads/main": {URL: hub, Ref: "main"},
+
 		"https://raw.githubusercontent.com/team/skills/refs/heads/main/a/SKILL.md?token=x": {URL: hub, refAndPath: "main/a/SKILL.md"},
 	} {
 		if got := ParseAddress(location); got != want {

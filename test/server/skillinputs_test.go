@@ -134,7 +134,7 @@ func TestAMarketplaceIsReadAsItsPlugins(t *testing.T) {
 
 	imported := c.importSkills(M{"source": "team/market"}).Created()
 	imported.At("skills").Pluck("key").Are("chat:configure", "mail:configure")
-	c.mentions(imported.At("warnings").String(), "marketplace.json:2: the plugin", "belay skill add "+team+"far")
+	c.mentions(imported.At("warnings").String(), "marketplace.json: 2 plugins", "belay skill add OWNER/REPO@PLUGIN")
 	c.importSkills(M{"source": "team/market@mail"}).Created().At("skills").Pluck("key").Are("mail:configure")
 	c.importSkills(M{"source": "team/market@far"}).Created().Has(M{"skills.0.key": "travel", "skills.0.source": team + "far"})
 	listed := c.importSkills(M{"source": team + "list/blob/main/.claude-plugin/marketplace.json"}).Created()

@@ -83,18 +83,23 @@ func (s *scanResult) addRemotePlugins(ctx context.Context, actor control.Actor, 
 	return nil
 }
 
+// warnOfRemotePlugins gives one warning, however many plugins there are.
 func (s *scanResult) warnOfRemotePlugins(remote []plugin) {
-	for _, p := range remote {
-		address := p.url
-		if p.root != "." {
-			address += " --path " + p.root
-		}
-		if p.ref != "" {
-			address += " --ref " + p.ref
-		}
-		s.warn("%s:%d: the plugin %.100q is in another repository; to import it, run: belay skill add %s",
-			marketplaceFile, p.line, p.name, strings.TrimSpace(source.WithoutCredentials(address)))
+	p := remote[0]
+	if len(remote) > 1 {
+		s.warn("%s: %d plugins, such as %.100q, are in other repositories; to import one, run: belay skill add OWNER/REPO@PLUGIN, "+
+			"or name its repository", marketplaceFile, len(remote), p.name)
+		return
 	}
+	address := p.url
+	if p.root != "." {
+		address += " --path " + p.root
+	}
+	if p.ref != "" {
+		address += " --ref " + p.ref
+	}
+	s.warn("%s:%d: the plugin %.100q is in another repository; to import it, run: belay skill add %s",
+		marketplaceFile, p.line, p.name, strings.TrimSpace(source.WithoutCredentials(address)))
 }
 
 func (s *scanResult) addRemotePlugin(ctx context.Context, actor control.Actor, p plugin, as, tempDir string) error {

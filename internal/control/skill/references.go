@@ -3,6 +3,7 @@ package skill
 import (
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -47,7 +48,8 @@ func findMentions(text string) (mentions []mention) {
 	seen, number := map[string]bool{}, 0
 	for line := range strings.Lines(strings.ReplaceAll(text, "}/", "/")) { // ${VARIABLE}/path becomes one word
 		number++
-		for word := range strings.FieldsFuncSeq(line, separates) {
+		line, whole := cutWholePaths(line)
+		for _, word := range append(strings.FieldsFunc(line, separates), whole...) {
 			if word = strings.TrimRight(word, "."); seen[word] || !strings.ContainsAny(word, "./") || word[0] == '/' {
 				continue
 			}
@@ -59,6 +61,39 @@ func findMentions(text string) (mentions []mention) {
 		}
 	}
 	return mentions
+}
+
+var (
+	// enclosed matches what brackets or quotes hold together, which may be a path with spaces.
+	enclosed = regexp.MustCompile("<[^<>]+>|`[^`]+`|\"[^\"]+\"|\\([^()]+\\)")
+	wildcard = regexp.MustCompile(`[\pL\d_.-][\pL\d_./-]*/[\pL\d_.-]*\*[\pL\d_./*-]*`)
+)
+
+// cutWholePaths returns the paths of a line that would not survive its being split into words: those with spaces or wildcards.
+func cutWholePaths(line string) (rest string, paths []string) {
+	if !strings.Contains(line, "/") {
+		return line, nil
+	}
+	for _, found := range enclosed.FindAllString(line, -1) {
+		if inner, _, _ := strings.Cut(strings.Trim(found, "<>()`\""), "#"); strings.Contains(inner, " ") && strings.Contains(inner, "/") {
+			paths = append(paths, inner)
+		}
+	}
+	if !strings.Contains(line, "*") {
+		return line, paths
+	}
+	rest = wildcard.ReplaceAllStringFunc(line, func(found string) string {
+		found = strings.TrimRight(found, ".")
+		if bare := strings.TrimRight(found, "*"); !strings.Contains(bare, "*") && path.Ext(bare) != "" && !strings.HasSuffix(bare, ".") {
+			return found // the stars after a file's name are Markdown's emphasis
+		}
+		if strings.HasSuffix(found, ".**") || strings.HasSuffix(found, "**") && !strings.HasSuffix(found, "/**") {
+			found = strings.TrimSuffix(found, "**")
+		}
+		paths = append(paths, found)
+		return " "
+	})
+	return rest, paths
 }
 
 // targets returns the paths in the source that a mention in a file of the skill may mean, the likeliest first. explicit is
@@ -111,11 +146,50 @@ func (s *scanResult) filesMeantBy(m mention, in string, skill skillFolder) []sou
 			return append([]source.File{file}, s.whole.Under(folder).Files...)
 		case isFile:
 			return []source.File{file}
-		case explicit && !isWithin(skill.dir(), at) && len(s.whole.Under(at).Files) > 0:
+		case !explicit && !isWithin(in, skill.dir()):
+		case strings.Contains(at, "*"):
+			if matched := s.filesMatching(at, skill); len(matched) > 0 {
+				return matched
+			}
+		case !isWithin(skill.dir(), at) && len(s.whole.Under(at).Files) > 0:
 			return s.whole.Under(at).Files
 		}
 	}
 	return nil
+}
+
+// filesMatching returns the files that a path with wildcards names. It does not search a folder that holds the skill in depth,
+// which would bring every other skill.
+func (s *scanResult) filesMatching(pattern string, skill skillFolder) (matched []source.File) {
+	fixed, rest, _ := strings.Cut(pattern, "*")
+	folder := path.Dir(fixed + "x")
+	if isWithin(skill.dir(), folder) && strings.ContainsAny(rest, "/*") {
+		return nil
+	}
+	wildcards := strings.NewReplacer(`\*\*/`, `(.*/)?`, `\*\*`, `.*`, `\*`, `[^/]*`)
+	matcher, err := regexp.Compile("^" + wildcards.Replace(regexp.QuoteMeta(pattern)) + "$")
+	if err != nil { // text that is too long to be a path
+		return nil
+	}
+	for _, file := range s.whole.Under(folder).Files {
+		if matcher.MatchString(file.Path) {
+			matched = append(matched, file)
+		}
+	}
+	return matched
+}
+
+// foldersLeftOut returns the folders at the top that a SKILL.md names by one word, as in docs/. They are not taken, since such a
+// word more often means a folder of the user's project.
+func (s *scanResult) foldersLeftOut(skill skillFolder) (folders []string) {
+	for _, m := range s.mentionsIn(skill.entry) {
+		name, rest, isFolder := strings.Cut(m.path, "/")
+		if isFolder && rest == "" && !isWithin(skill.dir(), name) && len(s.whole.Under(name).Files) > 0 &&
+			len(s.filesMeantBy(m, skill.entry.Path, skill)) == 0 {
+			folders = append(folders, m.path)
+		}
+	}
+	return folders
 }
 
 func isScript(file source.File) bool {

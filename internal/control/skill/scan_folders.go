@@ -71,6 +71,10 @@ func (s *scanResult) readSkillFolder(p skillFolder) (c *candidate, err error) {
 			return c, nil
 		}
 		referred = s.referredFiles(p)
+		if folders := s.foldersLeftOut(p); len(folders) > 0 {
+			c.warn("%s: the repository's %s was left out of the skill; if it is needed, name it by a path that starts with ../",
+				c.entry, strings.Join(folders, ", "))
+		}
 	}
 	files, leftOut, err := s.fit(p, referred)
 	if err != nil {
