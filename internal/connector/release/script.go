@@ -65,6 +65,23 @@ func (h *Host) findLocalProgram(at, bin string) (p localProgram, found bool) {
 	return p, IsProgram(at)
 }
 
+// DescribeCopy says what an install of a local program copies. It returns "" for any other source.
+func (h *Host) DescribeCopy(at, bin string) string {
+	if !filepath.IsAbs(at) {
+		return ""
+	}
+	switch p, found := h.findLocalProgram(at, bin); {
+	case !found:
+		return ""
+	case p.alone:
+		return "only " + filepath.Join(p.root, p.start)
+	case p.whole:
+		return "the project " + p.root + ", without what git ignores, except the code that it needs"
+	default:
+		return "the code in " + p.root + ", without what git ignores, unless it needs that"
+	}
+}
+
 // tooWide reports whether a folder holds the user's home or Belay's, and so is no program's own.
 func (h *Host) tooWide(dir string) bool {
 	return dir == "/" || proc.Within(resolve(h.pathOf("~")), dir) || proc.Within(resolve(h.Home), dir)
@@ -126,7 +143,8 @@ func (p localProgram) list(ctx context.Context, tree *source.Tree) (all source.L
 			all.Flaws = append(all.Flaws, listing.Flaws...)
 		}
 	}
-	return all, nil
+	all.Files, err = p.withoutIgnored(ctx, all.Files)
+	return all, err
 }
 
 // describe returns the files that make the program a release: its manifest and, for a Python project, the record of its own version.
