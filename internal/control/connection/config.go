@@ -77,7 +77,7 @@ type Reach struct {
 
 // SecretKeys returns the keys of the secrets that the settings refer to.
 func (r Reach) SecretKeys() []string {
-	keys := append(org.SecretKeys(r.Settings), org.SecretKeys(r.Headers)...)
+	keys := slices.Concat(org.SecretKeys(r.Settings), org.SecretKeys(r.Headers), URLSecretKeys(r.URL))
 	if r.OAuth != nil {
 		keys = append(keys, r.OAuth.ClientSecret)
 	}
@@ -209,6 +209,8 @@ func (r Reach) validate() error {
 	switch {
 	case r.remote() && hostOf(r.URL) == "":
 		problem = "url must be an http or https URL with no password in it"
+	case r.hasMisplacedURLSecret():
+		problem = "${secrets.KEY} stands only in the query of an MCP server's url; give the secret as a header"
 	case r.remote() && len(r.Settings) > 0:
 		problem = "settings are for a connector; give a remote service headers"
 	case !r.remote() && (r.URL != "" || len(r.Headers) > 0 || r.OAuth != nil):

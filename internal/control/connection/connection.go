@@ -47,6 +47,8 @@ type Draft struct {
 	Name        string `json:"name" minLength:"1" maxLength:"100"`
 	Transport   string `json:"transport" enum:"mcp_remote,local_stdio,cli,rest_api,twilio"`
 	ConnectorID string `json:"connectorId,omitempty" doc:"For local_stdio and cli"`
+	// AwaitedSecrets lets a connection be made before its secrets, where a missing one is otherwise refused as a slip.
+	AwaitedSecrets []string `json:"awaitedSecrets,omitempty" maxItems:"200" doc:"Keys of secrets that are added later"`
 	Fields
 }
 

@@ -17,9 +17,9 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// credential holds the values or the OAuth token with which one owner (a user, an agent, or "" if shared) authenticates to a
+// ownCredential holds the values or the OAuth token with which one owner (a user, an agent, or "" if shared) authenticates to a
 // connection. It is stored encrypted.
-type credential struct {
+type ownCredential struct {
 	Values map[string]string `json:"values,omitempty"`
 	OAuth  *oauth.Token      `json:"oauth,omitempty"`
 	// since is when the credential was stored. Refreshing a token does not change it.
@@ -98,7 +98,7 @@ func (s *Service) SetCredential(ctx context.Context, actor control.Actor, id str
 			if unchanged = maps.Equal(held, in.Values); unchanged {
 				return Credential{row.ID, ptr.NonZero(owner), since}, recordConnection(ctx, tx, actor, row, "credential_set", Owner{owner})
 			}
-			return s.saveCredential(ctx, tx, actor, row, owner, credential{Values: in.Values})
+			return s.saveCredential(ctx, tx, actor, row, owner, ownCredential{Values: in.Values})
 		})
 	if err != nil {
 		return stored, err
@@ -120,12 +120,12 @@ func (s *Service) heldValues(ctx context.Context, q *db.Queries, connectionID, o
 	if !opened {
 		return nil, time.Time{}, nil
 	}
-	held, err := jsonx.Decode[credential](text)
+	held, err := jsonx.Decode[ownCredential](text)
 	return held.Values, store.Time(row.UpdatedAt), err
 }
 
 func (s *Service) saveCredential(
-	ctx context.Context, tx *store.Tx, actor control.Actor, row db.Connection, owner string, c credential,
+	ctx context.Context, tx *store.Tx, actor control.Actor, row db.Connection, owner string, c ownCredential,
 ) (Credential, error) {
 	if err := tx.SaveCredential(ctx,
 		db.SaveCredentialParams{ConnectionID: row.ID, Owner: owner, Sealed: s.seal(row.ID, owner, c), UpdatedAt: tx.Now}); err != nil {
@@ -217,12 +217,12 @@ func (s *Service) DeleteCredential(ctx context.Context, actor control.Actor, id 
 	return gone, err
 }
 
-func (s *Service) seal(connectionID, owner string, c credential) []byte {
+func (s *Service) seal(connectionID, owner string, c ownCredential) []byte {
 	return s.Secrets.Seal(connectionID+"/"+owner, jsonx.Encode(c))
 }
 
 // storedCredential reads and decrypts the session's credential. There may be none, if the connection's own settings are enough.
-func (sess *Session) storedCredential(ctx context.Context) (c credential, sealed []byte, err error) {
+func (sess *Session) storedCredential(ctx context.Context) (c ownCredential, sealed []byte, err error) {
 	needed := sess.config.CredentialPolicy != Shared || sess.config.OAuth != nil
 	if !needed && len(sess.config.CredentialFields) == 0 {
 		return c, nil, nil
@@ -232,7 +232,7 @@ func (sess *Session) storedCredential(ctx context.Context) (c credential, sealed
 		return c, nil, err
 	}
 	if text, opened := sess.service.Secrets.Open(sess.row.ID+"/"+sess.owner, row.Sealed); opened && !sess.withoutCredential {
-		c, err = jsonx.Decode[credential](text)
+		c, err = jsonx.Decode[ownCredential](text)
 		c.since = row.UpdatedAt
 		return c, row.Sealed, err
 	}
@@ -246,8 +246,8 @@ func (sess *Session) storedCredential(ctx context.Context) (c credential, sealed
 
 // credential returns the stored credential. It first refreshes the OAuth access token if the token has expired or equals
 // rejected, a token that the service has just refused.
-func (sess *Session) credential(ctx context.Context, rejected string) (credential, error) {
-	stale := func(c credential) bool {
+func (sess *Session) credential(ctx context.Context, rejected string) (ownCredential, error) {
+	stale := func(c ownCredential) bool {
 		return c.OAuth != nil && (c.OAuth.Expired() || c.OAuth.AccessToken == rejected)
 	}
 	if c, _, err := sess.storedCredential(ctx); err != nil || !stale(c) {
@@ -257,17 +257,17 @@ func (sess *Session) credential(ctx context.Context, rejected string) (credentia
 	renewed, err, _ := sess.service.renewals.Do(sess.row.ID+"/"+sess.owner, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkLimit)
 		defer cancel()
-		var c credential
+		var c ownCredential
 		err := sess.service.Store.Exclusively(ctx, "renew "+sess.row.ID+"/"+sess.owner, func() (err error) {
 			c, err = sess.renew(ctx, stale)
 			return err
 		})
 		return c, err
 	})
-	return renewed.(credential), err
+	return renewed.(ownCredential), err
 }
 
-func (sess *Session) renew(ctx context.Context, stale func(credential) bool) (credential, error) {
+func (sess *Session) renew(ctx context.Context, stale func(ownCredential) bool) (ownCredential, error) {
 	c, sealed, err := sess.storedCredential(ctx)
 	if err != nil || !stale(c) {
 		return c, err

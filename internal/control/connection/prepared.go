@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/secret"
+	"github.com/belay/belay/internal/credential"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -31,6 +32,8 @@ type Prepared struct {
 	planned  patchedConnection
 	isNew    bool
 	staged   Programs
+	// awaited are the keys of the secrets that need not exist yet.
+	awaited []string
 
 	probed  bool
 	outcome *probeResult
@@ -56,6 +59,7 @@ func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID
 	}
 	row.Config = jsonx.Encode(config)
 	p := &Prepared{service: s, actor: actor, before: row, patch: Patch{Name: &in.Name, Fields: in.Fields}, isNew: true, staged: staged}
+	p.awaited = in.AwaitedSecrets
 	return p, p.plan(ctx)
 }
 
@@ -82,7 +86,8 @@ func (p *Prepared) plan(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return secret.Require(ctx, p.service.Store.Queries, p.before.CompanyID, p.planned.config.SecretKeys(), before.SecretKeys())
+	accepted := slices.Concat(before.SecretKeys(), p.awaited)
+	return secret.Require(ctx, p.service.Store.Queries, p.before.CompanyID, p.planned.config.SecretKeys(), accepted)
 }
 
 // Probe checks the connection's health with the new settings, if it is new or its address or credentials change.
@@ -105,7 +110,7 @@ func (p *Prepared) wantsOAuth(ctx context.Context) bool {
 }
 
 func hasAuthorization(headers map[string]org.EnvValue) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(headers)), looksSecret.MatchString)
+	return slices.ContainsFunc(slices.Collect(maps.Keys(headers)), credential.IsName)
 }
 
 // Commit stores the change inside the caller's transaction.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/credential"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 )
@@ -25,8 +26,8 @@ func (sess *Session) ownRun() *connector.Run {
 func (sess *Session) isConfined() bool {
 	program, can := sess.route.Program.(connector.RunScoped)
 	hasKey := len(sess.config.CredentialFields) > 0 || len(sess.config.SecretKeys()) > 0
-	for name := range sess.config.Settings {
-		hasKey = hasKey || looksSecret.MatchString(name)
+	for name, value := range sess.config.Settings {
+		hasKey = hasKey || credential.Is(name, value.Text)
 	}
 	return can && program.IsConfined() && !hasKey
 }

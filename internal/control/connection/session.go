@@ -7,13 +7,13 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/connector"
 	"github.com/belay/belay/internal/control/org"
+	"github.com/belay/belay/internal/credential"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/manifest"
@@ -175,9 +175,6 @@ func locate(ctx context.Context, programs Programs, row db.Connection, route *co
 	return err
 }
 
-// looksSecret matches the names of plain-text settings and headers whose values are masked as if they were secrets.
-var looksSecret = regexp.MustCompile(`(?i)auth|token|key|secret|passw|cookie`)
-
 // buildRoute makes the session's route with the current credential. rejected is an access token that must not be used again.
 func (sess *Session) buildRoute(ctx context.Context, rejected string) (err error) {
 	s, c := sess.service, sess.config
@@ -203,6 +200,11 @@ func (sess *Session) buildRoute(ctx context.Context, rejected string) (err error
 	if err != nil {
 		return err
 	}
+	address, inURL, err := sess.resolveURL(ctx)
+	if err != nil {
+		return err
+	}
+	sess.route.URL, secrets = address, append(secrets, inURL...)
 	own, err := sess.credential(ctx, rejected)
 	if err != nil {
 		return err
@@ -222,9 +224,9 @@ func (sess *Session) buildRoute(ctx context.Context, rejected string) (err error
 	if c.remote() {
 		sess.route.Settings, sess.route.Headers = nil, asHeaders(values, own.Values)
 	}
-	if address, err := url.Parse(c.URL); err == nil {
+	if address, err := url.Parse(WithoutURLSecrets(c.URL)); err == nil {
 		for name, values := range address.Query() {
-			if looksSecret.MatchString(name) {
+			if slices.ContainsFunc(values, func(value string) bool { return credential.Is(name, value) }) {
 				secrets = append(secrets, values...)
 			}
 		}
@@ -243,13 +245,13 @@ func (sess *Session) resolve(ctx context.Context, given map[string]org.EnvValue)
 	for name, value := range given {
 		if value.Secret != "" {
 			if value.Text, err = sess.service.Secrets.Value(ctx, sess.row.CompanyID, value.Secret); fault.Is(err, fault.NotFound) {
-				return nil, nil, fault.New(fault.CredentialMissing, "the secret %s does not exist; add it with `belay secret add`", value.Secret)
+				return nil, nil, fault.New(fault.CredentialMissing, "the secret %s does not exist; add it with `belay secret add %[1]s`", value.Secret)
 			} else if err != nil {
 				return nil, nil, err
 			}
 		}
 		values[name] = value.Text
-		if value.Secret != "" || len(value.Text) >= 8 && looksSecret.MatchString(name) {
+		if value.Secret != "" || len(value.Text) >= 8 && credential.Is(name, value.Text) {
 			secrets = append(secrets, value.Text)
 		}
 	}

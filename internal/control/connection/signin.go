@@ -107,7 +107,7 @@ func (s *Service) FinishSignIn(ctx context.Context, query url.Values) error {
 			}
 			_, err := s.saveCredential(ctx, tx, control.Actor{
 				Type: control.ActorUser, UserID: waiting.UserID,
-			}, row, waiting.Owner, credential{OAuth: &token})
+			}, row, waiting.Owner, ownCredential{OAuth: &token})
 			return row, err
 		})
 	if err == nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/connector/release"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/credential"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/stringx"
@@ -118,12 +119,12 @@ func hideLocation(location string) string {
 			location += hidden
 		}
 	}
-	return knownCredential.ReplaceAllString(location, hidden)
+	return credential.ReplaceVendorTokens(location, hidden)
 }
 
 // hideInMessage hides all but the host of each URL in a text, and any token of a known form.
 func hideInMessage(message string) string {
-	return knownCredential.ReplaceAllString(quotedLocation.ReplaceAllStringFunc(message, hideLocation), hidden)
+	return credential.ReplaceVendorTokens(quotedLocation.ReplaceAllStringFunc(message, hideLocation), hidden)
 }
 
 // hideInError applies hideInMessage to a refusal, which may quote a source that git or a service could not reach.

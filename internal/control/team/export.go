@@ -10,8 +10,10 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/team/teamfile"
+	"github.com/belay/belay/internal/credential"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -120,7 +122,8 @@ func (e *export) exportedAgentName(name, namedBy string) string {
 func (e *export) replaceCredentials(of string, values *map[string]org.EnvValue, declared ...string) {
 	for _, name := range slices.Sorted(maps.Keys(*values)) {
 		value := (*values)[name]
-		if value.Secret == "" && value.Text != "" && (isCredentialName(name, declared) || holdsCredential(value.Text)) {
+		isDeclared := slices.ContainsFunc(declared, func(other string) bool { return strings.EqualFold(other, name) })
+		if value.Secret == "" && value.Text != "" && (isDeclared || credential.Is(name, value.Text)) {
 			value = org.EnvValue{Secret: e.secretName(of+"_"+name, value.Text)}
 			e.warn("%s: %s is plain text that looks like a credential, so the file names the secret %s in its place; add that before you apply",
 				of, name, value.Secret)
@@ -134,7 +137,7 @@ func (e *export) replaceCredentials(of string, values *map[string]org.EnvValue, 
 
 // warnOfCredential adds a warning if a field that cannot name a secret seems to hold a credential.
 func (e *export) warnOfCredential(of, field string, texts ...string) {
-	if slices.ContainsFunc(texts, holdsCredential) {
+	if slices.ContainsFunc(texts, credential.InText) {
 		e.warn("%s: its %s seems to hold a credential, and the file holds it as it is; check it before you commit", of, field)
 	}
 }
@@ -156,6 +159,9 @@ func (e *export) reserveSecretNames(stored []string) {
 	for _, c := range e.live.connections {
 		reserve(*c.entry.Settings)
 		reserve(*c.entry.Headers)
+		for _, key := range connection.URLSecretKeys(ptr.Value(c.entry.URL)) {
+			e.secretValues[key] = ""
+		}
 		if c.entry.OAuth != nil {
 			e.secretValues[c.entry.OAuth.ClientSecret] = ""
 		}
@@ -164,11 +170,11 @@ func (e *export) reserveSecretNames(stored []string) {
 
 // secretName derives from label the name of the secret that will replace a credential, which must not be empty. It appends a
 // number if that name is already in use for a different value.
-func (e *export) secretName(label, credential string) string {
+func (e *export) secretName(label, text string) string {
 	base := strings.ToUpper(strings.Trim(notInKey.ReplaceAllString(label, "_"), "_"))
 	for name, n := base, 2; ; name, n = fmt.Sprintf("%s_%d", base, n), n+1 {
-		if value, used := e.secretValues[name]; !used || value == credential {
-			e.secretValues[name] = credential
+		if value, used := e.secretValues[name]; !used || value == text {
+			e.secretValues[name] = text
 			return name
 		}
 	}
@@ -181,12 +187,14 @@ func (e *export) exportConnections(ctx context.Context) error {
 		entry, what := c.entry, "connection "+c.entry.Name
 		e.replaceCredentials(what, entry.Settings, ptr.Value(entry.CredentialFields)...)
 		e.replaceCredentials(what, entry.Headers, ptr.Value(entry.CredentialFields)...)
-		e.warnOfCredential(what, "url", *entry.URL)
+		e.warnOfCredential(what, "url", connection.WithoutURLSecrets(*entry.URL))
 		e.warnOfCredential(what, "openapiUrl", ptr.Value(entry.OpenAPIURL))
 		if entry.OAuth != nil && entry.OAuth.ClientSecret != "" {
 			e.team.Secrets = append(e.team.Secrets, entry.OAuth.ClientSecret)
 		}
-		if address, err := url.Parse(*entry.URL); err == nil && address.RawQuery != "" {
+		inURL := connection.URLSecretKeys(*entry.URL)
+		e.team.Secrets = append(e.team.Secrets, inURL...)
+		if address, err := url.Parse(*entry.URL); err == nil && len(address.Query()) > len(inURL) {
 			e.warn("%s: its url has a query, which the file holds as it is; check it for keys before you commit", what)
 		}
 		entry.InboundAgent = e.exportedAgentName(entry.InboundAgent, what)

@@ -17,10 +17,12 @@ func TestAnExportNamesASecretInPlaceOfAPastedKey(t *testing.T) {
 		{"API_KEY", org.EnvValue{}, org.EnvValue{}},
 		{"Authorization", org.EnvValue{Text: "Bearer hunter2"}, org.EnvValue{Secret: "MY_DEV_AUTHORIZATION"}},
 		{"API_KEY", org.EnvValue{Secret: "KEY"}, org.EnvValue{Secret: "KEY"}},
+		{"x-declared", org.EnvValue{Text: "plain"}, org.EnvValue{Secret: "MY_DEV_X_DECLARED"}},
+		{"TOKEN_LIMIT", org.EnvValue{Text: "100000"}, org.EnvValue{Text: "100000"}},
 		{"LANG", org.EnvValue{Text: "en_US.UTF-8"}, org.EnvValue{Text: "en_US.UTF-8"}},
 	} {
 		e, values := &export{secretValues: map[string]string{}}, map[string]org.EnvValue{c.name: c.value}
-		e.replaceCredentials("my dev", &values)
+		e.replaceCredentials("my dev", &values, "X-Declared")
 		warned, listed := len(e.result.Warnings) > 0, strings.Join(e.team.Secrets, " ")
 		if values[c.name] != c.want || listed != c.want.Secret || warned != (c.value != c.want) {
 			t.Errorf("%s: got %+v, secrets %q, warned = %t; want %+v", c.name, values[c.name], listed, warned, c.want)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/allowlist"
+	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/source"
@@ -96,18 +97,21 @@ func (c *checker) checkConnections() {
 		c.path(&c.Connectors[i].Folder, SourceFolder, At("connectors", i, "folder"))
 	}
 	for i := range c.Connections {
-		connection, at := &c.Connections[i], At("connections", i)
-		c.resolveReference(c.connectors, &connection.Connector, at.At("connector"))
-		c.resolveReference(c.agents, &connection.InboundAgent, at.At("inboundAgent"))
-		c.resolveReference(c.projects, &connection.InboundProject, at.At("inboundProject"))
-		c.path(&connection.OpenAPIFile, OneFile, at.At("openapiFile"))
-		c.values(connection.Settings, at.At("settings"))
-		c.values(connection.Headers, at.At("headers"))
-		if connection.OpenAPIFile != "" {
-			c.oneOf(at.At("openapiFile"), "openapiFile and openapiUrl", connection.OpenAPIFile, ptr.Value(connection.OpenAPIURL))
+		entry, at := &c.Connections[i], At("connections", i)
+		c.resolveReference(c.connectors, &entry.Connector, at.At("connector"))
+		c.resolveReference(c.agents, &entry.InboundAgent, at.At("inboundAgent"))
+		c.resolveReference(c.projects, &entry.InboundProject, at.At("inboundProject"))
+		c.path(&entry.OpenAPIFile, OneFile, at.At("openapiFile"))
+		c.values(entry.Settings, at.At("settings"))
+		c.values(entry.Headers, at.At("headers"))
+		for _, key := range connection.URLSecretKeys(ptr.Value(entry.URL)) {
+			c.useSecret(key, at.At("url"))
 		}
-		if connection.OAuth != nil {
-			c.useSecret(connection.OAuth.ClientSecret, at.At("oauth", "clientSecret"))
+		if entry.OpenAPIFile != "" {
+			c.oneOf(at.At("openapiFile"), "openapiFile and openapiUrl", entry.OpenAPIFile, ptr.Value(entry.OpenAPIURL))
+		}
+		if entry.OAuth != nil {
+			c.useSecret(entry.OAuth.ClientSecret, at.At("oauth", "clientSecret"))
 		}
 	}
 }
