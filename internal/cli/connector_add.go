@@ -25,6 +25,8 @@ type connectorRequest struct {
 	settings     map[string]org.EnvValue
 	fields       connection.Fields
 	noConnection bool
+	// awaitedSecrets are the keys in settings whose secrets are added later.
+	awaitedSecrets []string
 }
 
 // addedConnector is an installed connector with its new connections, one for its MCP server and one for its CLI.
@@ -100,7 +102,7 @@ func (s *session) addConnector(ctx context.Context, request connectorRequest) (a
 		}
 	}
 	for _, draft := range connectionsFor(added.Connector) {
-		draft.Fields = request.fields
+		draft.Fields, draft.AwaitedSecrets = request.fields, request.awaitedSecrets
 		if len(request.settings) > 0 {
 			draft.Settings = &request.settings
 		}

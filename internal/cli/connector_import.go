@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -45,12 +47,18 @@ type imported struct {
 	// variable to the key of the secret that stores its value.
 	Plain   map[string]string `json:"plain,omitempty"`
 	Secrets map[string]string `json:"secrets,omitempty"`
+	// Awaits names those of Secrets that have no value yet, each with the reason.
+	Awaits map[string]string `json:"awaits,omitempty"`
+	Copies string            `json:"copies,omitempty"`
 
 	plan mcpconfig.Plan
 }
 
+// isFile reports whether the result is that of a whole file, which could not be read.
+func (r imported) isFile() bool { return r.Line == 0 }
+
 func (r imported) place() string {
-	if r.Line == 0 {
+	if r.isFile() {
 		return r.File
 	}
 	return fmt.Sprintf("%s:%d", r.File, r.Line)
@@ -102,6 +110,12 @@ func planImports(files, only []string) (results []imported, err error) {
 	if machine.Dir, err = os.Getwd(); err != nil {
 		return nil, err
 	}
+	if machine.BelayHome, err = homeDir(); err != nil {
+		return nil, err
+	}
+	if machine.BelayHome, err = filepath.Abs(machine.BelayHome); err != nil {
+		return nil, err
+	}
 	searched := len(files) == 0
 	if searched {
 		files = machine.Find()
@@ -118,13 +132,26 @@ func planImports(files, only []string) (results []imported, err error) {
 	if len(results) == 0 {
 		return nil, fault.New(fault.NotFound, "none of the usual settings files lists an MCP server; name the file that does")
 	}
+	return chooseImports(results, only)
+}
+
+// chooseImports skips the servers that only does not name, if it names any. A file that cannot be read keeps its reason.
+func chooseImports(results []imported, only []string) ([]imported, error) {
 	for _, name := range only {
-		if !slices.ContainsFunc(results, func(r imported) bool { return r.Name == name }) {
-			return nil, fault.New(fault.NotFound, "--only: no server is named %s; --dry-run lists them", name)
+		if slices.ContainsFunc(results, func(r imported) bool { return r.Name == name }) {
+			continue
 		}
+		if at := slices.IndexFunc(results, imported.isFile); at >= 0 {
+			return nil, fault.New(fault.NotFound, "--only: no server is named %s, and a file cannot be read: %s", name, results[at].Reason)
+		}
+		return nil, fault.New(fault.NotFound, "--only: no server is named %s; --dry-run lists them", name)
 	}
 	for i, r := range results {
-		if len(only) > 0 && !slices.Contains(only, r.Name) {
+		switch {
+		case len(only) == 0 || slices.Contains(only, r.Name):
+		case r.isFile():
+			results[i] = r.without(importSkipped, r.Reason)
+		default:
 			results[i] = r.without(importSkipped, "--only does not name it")
 		}
 	}
@@ -167,6 +194,10 @@ func planImport(machine mcpconfig.Machine, server mcpconfig.Server, earlier []im
 	}
 	r.plan, r.Source, r.Plain = plan, cmp.Or(plan.URL, plan.Source), plan.Plain
 	r.Bin, r.With, r.Args, r.Allow = plan.Bin, plan.With, plan.Args, plan.Allow
+	r.Copies, r.Awaits = plan.Copies, map[string]string{}
+	for _, awaited := range plan.Awaited {
+		r.Awaits[awaited.Name], r.Secrets[awaited.Name] = awaited.Why, r.secretKey(awaited.Name)
+	}
 	for name := range plan.Secret {
 		r.Secrets[name] = r.secretKey(name)
 	}
@@ -207,7 +238,7 @@ func (a *app) importServers(ctx context.Context, s *session, results []imported)
 
 func (a *app) printImportedServer(r imported) {
 	color := map[importOutcome]style{importFailed: red, importSkipped: dim}[r.Outcome]
-	if r.Line == 0 {
+	if r.isFile() {
 		a.out.styled(color, "%s: %s", r.Outcome, r.Reason)
 		return
 	}
@@ -216,12 +247,16 @@ func (a *app) printImportedServer(r imported) {
 	for _, field := range [][2]string{
 		{"From", r.place()},
 		{"Starts", strings.TrimSpace(r.Bin + " " + strings.Join(r.Args, " "))},
+		{"Copies", r.Copies},
 		{"May use", strings.Join(r.Allow, " ")},
 		{"Secrets", labelsText(r.Secrets)},
 	} {
 		if field[1] != "" {
 			a.out.line("  %-7s  %s", field[0], field[1])
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Awaits)) {
+		a.out.styled(yellow, "  it waits for %s (%s): belay secret add %s", name, r.Awaits[name], r.Secrets[name])
 	}
 	for _, note := range r.Notes {
 		a.out.styled(yellow, "  %s", note)

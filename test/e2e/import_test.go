@@ -43,7 +43,7 @@ func TestAnEditorsServersAreImportedPinnedAndWithTheirKeysInSecrets(t *testing.T
 		"git": {"command": "docker", "args": ["run", "some/git"],},
 		"lost": {"command": "npx", "args": ["@modelcontextprotocol/server-filesystem@0.0.0-none"], "env": {"API_KEY": "invented-lost-key"}},
 	}}`, remote.URL))
-	u.belay("connector", "import", file, "--dry-run").want(1, "set the variable DOCS_KEY", "my-files: planned")
+	u.belay("connector", "import", file, "--dry-run").want(1, "the variable DOCS_KEY is not set", "my-files: planned")
 	u.wantNoServer()
 
 	u.env = append(u.env, "DOCS_KEY=invented-docs-key")
@@ -60,6 +60,37 @@ func TestAnEditorsServersAreImportedPinnedAndWithTheirKeysInSecrets(t *testing.T
 		fmt.Sprintf(`{"path":%q}`, u.path("repo", "notes", "a.txt"))).want(0)
 	u.belay("agent", "grant", "dev", "my-files").want(0)
 	u.belay("do", "Read", "--agent", "dev").want(0, "Dry rope.")
+}
+
+func TestAnImportedServerWaitsForTheKeyInItsQuery(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	const key = "invented&query-key"
+	remote := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
+		if r.URL.Query().Get("token") != key {
+			return nil
+		}
+		server := mcp.NewServer(&mcp.Implementation{Name: "docs"}, &mcp.ServerOptions{
+			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}, // with no event stream, which would hold Close up
+		})
+		server.AddTool(&mcp.Tool{Name: "search", Description: "Uses " + key, InputSchema: map[string]string{"type": "object"}}, nil)
+		return server
+	}, &mcp.StreamableHTTPOptions{Stateless: true}))
+	defer remote.Close()
+	file := u.write("mcp.json", fmt.Sprintf(`{"docs": {"url": "%s?token=<your-key>"}, "given": {"url": "%[1]s?token=invented%%26query-key"}}`,
+		remote.URL))
+	shown := u.belay("connector", "import", file).want(0, "docs: imported", "belay secret add MCP_DOCS_QUERY_TOKEN",
+		"given: imported; "+remote.URL+"?token=${secrets.MCP_GIVEN_QUERY_TOKEN}\n").stdout
+	u.belay("connection", "show", "docs").want(0, "credential_missing")
+	u.belayWithInput(key, "secret", "add", "MCP_DOCS_QUERY_TOKEN").want(0)
+	u.belay("connection", "refresh", "docs").want(0, "is healthy")
+	shown += u.belay("connection", "tools", "docs", "--json").want(0, "Uses [masked]").stdout + u.belay("connection", "list", "--json").stdout
+	u.belay("export", "team").want(0)
+	shown += u.read("team/belay.yaml")
+	if strings.Contains(shown, "invented") {
+		t.Errorf("the key is shown: %s", shown)
+	}
+	u.belay("apply", "team").want(0)
 }
 
 func TestAnImportedTildeIsTheUsersHome(t *testing.T) {

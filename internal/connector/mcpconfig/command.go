@@ -30,6 +30,9 @@ func (p *planner) follow(words []string) error {
 	if len(words) == 0 || words[0] == "" {
 		return errNoProgram
 	}
+	if at := bracketed.FindStringIndex(words[0]); at != nil && !strings.ContainsAny(words[0][:at[0]], " =") {
+		return holdsPlaceholder("command", words[0][at[0]:at[1]])
+	}
 	if strings.Contains(words[0], " ") && !windowsPath.MatchString(words[0]) && !exists(p.absolute(p.dir, words[0])) &&
 		(len(words) == 1 || !filepath.IsAbs(words[0])) {
 		return p.followLine(words[0], words[1:]) // Cursor allows a whole command line in this field
@@ -37,6 +40,9 @@ func (p *planner) follow(words []string) error {
 	if set := assignment.FindStringSubmatch(words[0]); set != nil {
 		p.env[set[1]] = set[2]
 		return p.follow(words[1:])
+	}
+	if err := p.server.requireSet(words[0]); err != nil {
+		return err
 	}
 	program, args := programOf(words[0]), words[1:]
 	starts := func(prefix ...string) bool {
@@ -81,11 +87,22 @@ var errShell = errors.New("it runs a shell script, which Belay cannot pin; give 
 
 // followLine follows one simple command of a shell, which may come after a cd.
 func (p *planner) followLine(line string, more []string) error {
-	words, err := shellquote.Split(line)
+	const space = "\x00" // keeps a placeholder of several words in one
+	words, err := shellquote.Split(bracketed.ReplaceAllStringFunc(line, func(found string) string {
+		if strings.ContainsAny(found, "./|$`") { // <in.txt 2>err.txt
+			return found
+		}
+		return strings.ReplaceAll(found, " ", space)
+	}))
+	for i := range words {
+		words[i] = strings.ReplaceAll(words[i], space, " ")
+	}
 	if len(words) > 3 && words[0] == "cd" && words[2] == "&&" {
 		p.dir, words = p.absolute(p.dir, words[1]), words[3:]
 	}
-	if err != nil || slices.ContainsFunc(words, func(word string) bool { return word == "&&" || strings.ContainsAny(word, "$`|;>\n") }) {
+	if err != nil || slices.ContainsFunc(words, func(word string) bool {
+		return word == "&&" || strings.ContainsAny(p.server.withoutPlaceholders(word), "$`|;>\n")
+	}) {
 		return errShell
 	}
 	if len(words) > 0 && strings.Contains(words[0], " ") {

@@ -24,10 +24,30 @@ var packageOfImage = map[string]string{
 	"mcp/time":               "pypi:mcp-server-time",
 }
 
-// nearestToImage maps other well-known images to a command that gives their tools. It differs enough to be the user's choice.
+const (
+	playwrightPackage = "npm:@playwright/mcp"
+	browserRecipe     = "use `belay connector add " + playwrightPackage + " --allow run`, with the options under \"Example: a browser\" in " +
+		"docs/guides/connectors.md"
+)
+
+// nearestToImage maps other well-known images to their makers' own way to run the same server. It differs enough to be the user's choice.
 var nearestToImage = map[string]string{
-	"mcp/playwright":                   "belay connector add npm:@playwright/mcp --allow network",
-	"ghcr.io/github/github-mcp-server": "belay connection add github --url https://api.githubcopilot.com/mcp/ --secret Authorization=KEY",
+	"mcp/playwright":                   browserRecipe,
+	"mcr.microsoft.com/playwright/mcp": browserRecipe,
+	"ghcr.io/github/github-mcp-server": "use `belay connection add github --url https://api.githubcopilot.com/mcp/ " +
+		"--secret Authorization=KEY`",
+	"mcp/notion":                      addPackage("npm:@notionhq/notion-mcp-server"),
+	"notion-mcp-server":               addPackage("npm:@notionhq/notion-mcp-server"),
+	"mongodb/mongodb-mcp-server":      addPackage("npm:mongodb-mcp-server"),
+	"grafana/mcp-grafana":             addPackage("pypi:mcp-grafana"),
+	"crystaldba/postgres-mcp":         addPackage("pypi:postgres-mcp"),
+	"ghcr.io/sooperset/mcp-atlassian": addPackage("pypi:mcp-atlassian"),
+	"markitdown-mcp":                  addPackage("pypi:markitdown-mcp"),
+}
+
+func addPackage(source string) string {
+	return "use `belay connector add " + source + " --allow network`, " +
+		"with the entry's variables as --env or --secret and its arguments after --"
 }
 
 // mount is a path of the host that a container sees at target.
@@ -43,7 +63,7 @@ func imageName(arg string) string {
 func (p *planner) container(args []string) error {
 	for _, arg := range args {
 		if nearest, known := nearestToImage[imageName(arg)]; known {
-			return fmt.Errorf("%s; use `%s`", noContainers, nearest)
+			return fmt.Errorf("%s; %s", noContainers, nearest)
 		}
 	}
 	at := slices.IndexFunc(args, func(arg string) bool { return packageOfImage[imageName(arg)] != "" })

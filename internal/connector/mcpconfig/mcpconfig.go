@@ -39,6 +39,8 @@ type Server struct {
 
 	// keys are the values of the variables whose names suggest a credential.
 	keys []string
+	// unset are the variables that the entry needs and that are not set. Each stays in its text as ${NAME}.
+	unset []string
 }
 
 // OAuth is the client that an entry signs in with. Empty fields are discovered.
@@ -52,6 +54,8 @@ type OAuth struct {
 type Machine struct {
 	// Dir is the working directory, and Home the user's home folder.
 	Dir, Home string
+	// BelayHome is BELAY_HOME, as an absolute path.
+	BelayHome string
 	Lookup    func(name string) (string, bool)
 }
 
@@ -69,19 +73,9 @@ var listKeys = []string{"mcpServers", "mcp_servers", "mcp.servers", "context_ser
 // Read returns the servers of a JSON or TOML settings file in the file's order, with their variables expanded. An invalid entry gets a
 // Problem and does not affect the others.
 func (m Machine) Read(path string) ([]Server, error) {
-	text, err := textfile.Read(path)
+	top, err := readSettings(path)
 	if err != nil {
 		return nil, err
-	}
-	// Both parsers end a comment only at a line feed.
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"
-	parse := parseJSON
-	if strings.EqualFold(filepath.Ext(path), ".toml") {
-		parse = parseTOML
-	}
-	top, err := parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s:%w", path, err)
 	}
 	f := &file{Machine: m, path: m.absolute(m.Dir, path), top: top}
 	f.workspace = f.findWorkspace()
@@ -92,8 +86,27 @@ func (m Machine) Read(path string) ([]Server, error) {
 	if len(f.servers) == 0 {
 		return nil, fmt.Errorf("%s: %w", path, ErrNoServers)
 	}
+	f.skipDeclined()
 	slices.SortStableFunc(f.servers, func(a, b Server) int { return a.Line - b.Line })
 	return f.servers, nil
+}
+
+func readSettings(path string) (node, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return node{}, err
+	}
+	// Both parsers end a comment only at a line feed.
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"
+	parse := parseJSON
+	if strings.EqualFold(filepath.Ext(path), ".toml") {
+		parse = parseTOML
+	}
+	top, err := parse(text)
+	if err != nil {
+		return node{}, fmt.Errorf("%s:%w", path, err)
+	}
+	return top, nil
 }
 
 // file is a settings file that is being read.

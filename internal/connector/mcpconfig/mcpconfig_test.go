@@ -26,10 +26,11 @@ func newDesk(t *testing.T, files map[string]string) desk {
 		t.Fatal(err)
 	}
 	env := map[string]string{"DOCS_KEY": "invented", "PATH": root + "/bin"}
-	d := desk{t, Machine{Dir: root + "/app", Home: root + "/home", Lookup: func(name string) (string, bool) {
-		value, set := env[name]
-		return value, set
-	}}, root}
+	d := desk{t, Machine{Dir: root + "/app", Home: root + "/home", BelayHome: root + "/srv/belay",
+		Lookup: func(name string) (string, bool) {
+			value, set := env[name]
+			return value, set
+		}}, root}
 	d.write("app/.git/HEAD", "")
 	d.write("home/.profile", "")
 	for name, text := range files {
@@ -60,9 +61,9 @@ func (d desk) describe(name, text string) string {
 		} else if s.Skipped == "" {
 			allow := slices.DeleteFunc(p.Allow, func(permission string) bool { return permission == "network" })
 			line += fmt.Sprint(p.URL+p.Source, " bin=[", p.Bin, "] with=", p.With, " args=", p.Args, " allow=", allow, " plain=", p.Plain,
-				" secret=", p.Secret, " oauth=", p.OAuth, " deny=", p.DeniedTools, " notes=", p.Notes)
+				" secret=", p.Secret, " oauth=", p.OAuth, " awaited=", p.Awaited, " deny=", p.DeniedTools, " notes=", p.Notes)
 		}
-		for _, field := range strings.Fields("bin with args allow plain secret oauth deny notes") {
+		for _, field := range strings.Fields("bin with args allow plain secret oauth awaited deny notes") {
 			line = strings.NewReplacer(" "+field+"=[]", "", " "+field+"=map[]", "", " "+field+"=<nil>", "").Replace(line)
 		}
 		lines = append(lines, strings.NewReplacer(d.root, "", "=map[", "=[").Replace(line))
@@ -132,7 +133,7 @@ func TestEveryServerIsNamedAndABadOneCostsOnlyItself(t *testing.T) {
 			"headersHelper": "./get"}},
 		"mcp": {"servers": []},
 		"projects": {"/other": {"mcpServers": {"f": {"url": "https://example.com"}}}}}`,
-		"2 a: args, at line 2, must be a list", "3 a: it uses ${env:WHERE}; set the variable WHERE, and import again",
+		"2 a: args, at line 2, must be a list", "3 a: it uses ${WHERE}; set the variable WHERE, and import again",
 		"4 c: it must be an object with a command or a url", "5 d: its url is not an http or https address; give it one",
 		"6 e: https://example.com/sse oauth=&{  [read]  } notes=[headersHelper, at line 7, is not carried over]",
 		"8 servers: it must be an object with an entry for each server", "9 f: it belongs to the project /other; import it from that folder")

@@ -53,7 +53,7 @@ func (m Machine) absolute(dir, path string) string {
 // path. name is the variable or the flag that the value belongs to. The user's whole home is never allowed.
 func (p *planner) place(name, value string, writesFolders bool) string {
 	isData := namesData.MatchString(name)
-	if value == "" || strings.Contains(value, "://") ||
+	if value == "" || strings.Contains(value, "://") || strings.Contains(value, "${secrets.") ||
 		!strings.Contains(value, "/") && !windowsPath.MatchString(value) && value != "." && value != "~" && filepath.Ext(value) == "" {
 		return value
 	}
@@ -66,20 +66,55 @@ func (p *planner) place(name, value string, writesFolders bool) string {
 	case wide(path):
 		p.note("%s is not allowed, since it holds your home; allow a folder with `belay connector edit --allow`", path)
 	case slices.ContainsFunc(p.readOnly, func(dir string) bool { return proc.Within(path, dir) || proc.Within(dir, path) }):
-		p.allow("files.read:" + path)
+		p.allowPath("files.read", path)
 	case isDir(path) && (isData || writesFolders):
-		p.allow("files.write:" + path)
+		p.allowPath("files.write", path)
 	case isData && strings.Contains(value, "/") && filepath.Ext(path) != "" && isDir(parent) && !wide(parent):
-		p.allow("files.write:" + parent) // a database or a log is written with other files beside it
+		p.allowPath("files.write", parent) // a database or a log is written with other files beside it
 	case isData && exists(path):
-		p.allow("files.write:" + path)
+		p.allowPath("files.write", path)
 	case exists(path):
-		p.allow("files.read:" + path)
+		p.allowPath("files.read", path)
 	default:
 		if isData && strings.Contains(value, "/") {
 			p.note("%s does not exist, so it is not allowed; create it, and allow it with `belay connector edit --allow`", path)
 		}
 		return value
+	}
+	return path
+}
+
+// allowPath allows a path, unless credentials are kept there. A repository's settings file is not always the user's own word.
+func (p *planner) allowPath(kind, path string) {
+	if p.holdsCredentials(path) {
+		p.note("%s is not allowed, since credentials are kept in such places; to allow it, add `--allow %s:%[1]s` to the permissions "+
+			"that you give `belay connector edit`", path, kind)
+		return
+	}
+	p.allow(kind + ":" + path)
+}
+
+// holdsCredentials reports whether a path is in or above BELAY_HOME or something hidden in the home, wherever their links lead.
+func (m Machine) holdsCredentials(path string) bool {
+	library := filepath.Join(m.Home, "Library") // on macOS
+	private := append(glob(m.Home, ".*"), filepath.Join(library, "Keychains"), filepath.Join(library, "Application Support"))
+	if m.BelayHome != "" {
+		private = append(private, m.BelayHome)
+	}
+	target := followLinks(path)
+	return slices.ContainsFunc(private, func(place string) bool {
+		place = followLinks(place)
+		return proc.Within(target, place) || proc.Within(place, target)
+	}) || strings.HasPrefix(target, followLinks(m.Home)+"/.")
+}
+
+// followLinks resolves the links in as much of a path as exists.
+func followLinks(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(followLinks(parent), filepath.Base(path))
 	}
 	return path
 }

@@ -1,15 +1,16 @@
 package mcpconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/connector/release"
+	"github.com/belay/belay/internal/credential"
 )
 
 // Plan says how a server is imported: as a remote connection if it has a URL, and otherwise as a connector with its connection.
@@ -21,7 +22,12 @@ type Plan struct {
 	With, Args, Allow []string
 
 	// Plain and Secret hold the connection's headers or settings, by whether they are to be stored as secrets.
+	// A secret that URL refers to is no header.
 	Plain, Secret map[string]string
+	// Awaited are further secrets, for which the connection waits.
+	Awaited []Awaited
+	// Copies says what is copied of a local program.
+	Copies string
 
 	DeniedTools    []string
 	TimeoutSeconds int
@@ -32,6 +38,7 @@ type Plan struct {
 type planner struct {
 	Machine
 	Plan
+	server       Server
 	dir          string
 	env, headers map[string]string
 	// readOnly are the paths that a container could only read.
@@ -48,7 +55,7 @@ func (m Machine) Plan(s Server) (Plan, error) {
 	if s.Problem != nil {
 		return Plan{}, s.Problem
 	}
-	p := &planner{Machine: m, dir: s.Dir, env: map[string]string{}, headers: map[string]string{}, Plan: Plan{
+	p := &planner{Machine: m, server: s, dir: s.Dir, env: map[string]string{}, headers: map[string]string{}, Plan: Plan{
 		URL: s.URL, OAuth: s.OAuth, Plain: map[string]string{}, Secret: map[string]string{},
 		DeniedTools: s.DeniedTools, TimeoutSeconds: s.TimeoutSeconds, Notes: slices.Clone(s.Notes),
 	}}
@@ -56,6 +63,7 @@ func (m Machine) Plan(s Server) (Plan, error) {
 	maps.Copy(p.headers, s.Headers)
 	if s.URL == "" {
 		if err := p.follow(append([]string{s.Command}, s.Args...)); err != nil {
+			err = cmp.Or(s.requireSet(err.Error()), err) // a path or a package that is not found may lack a variable
 			return Plan{}, err
 		}
 	}
@@ -63,7 +71,7 @@ func (m Machine) Plan(s Server) (Plan, error) {
 	if p.Source == "" {
 		finish = p.finishRemote
 	}
-	if err := finish(s); err != nil {
+	if err := finish(); err != nil {
 		return Plan{}, err
 	}
 	return p.Plan, nil
@@ -79,56 +87,68 @@ func (p *planner) allow(permission string) {
 	}
 }
 
-func (p *planner) finishRemote(s Server) error {
-	if keyInURL(p.URL) || s.holdsKey(p.URL) {
-		return errors.New("its url holds a key; move that to a header, or if it is none use `belay connection add`")
+func (p *planner) finishConnector() error {
+	if err := p.server.requireSet(append([]string{p.Source, p.Bin, p.dir}, p.With...)...); err != nil {
+		return err
 	}
-	if address, err := url.Parse(p.URL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return errors.New("its url is not an http or https address; give it one")
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.headers)) {
-		if value := strings.TrimSpace(p.headers[name]); value != "" && value != "Bearer" {
-			p.keep(name, value, s)
-		}
-	}
-	return nil
-}
-
-func (p *planner) finishConnector(s Server) error {
 	p.Allow = slices.Insert(p.Allow, 0, "network")
-	for _, at := range s.keysInArguments(p.Args) {
-		if release.IsNative(p.Source) {
-			return errors.New("its arguments hold a key, which any process could read; move that to env, or if it is none use `belay connector add`")
-		}
-		name, flag := fmt.Sprint("ARGUMENT_", at+1), ""
-		if before, _, found := strings.Cut(p.Args[at], "="); found && valueName.MatchString(strings.TrimLeft(before, "-")) && before[0] == '-' {
-			flag = before + "="
-		}
-		if value := strings.TrimPrefix(p.Args[at], flag); value != "" {
-			p.Secret[name], p.Args[at] = value, flag+"${secrets."+name+"}"
-		}
+	p.Copies = (&release.Host{Home: p.BelayHome, Env: []string{"HOME=" + p.Home}}).DescribeCopy(p.Source, p.Bin)
+	if strings.HasPrefix(p.Source+"@", playwrightPackage+"@") {
+		p.note("with `network` its browser cannot open what a run serves; %s", browserRecipe)
+	}
+	if err := p.hideArguments(); err != nil {
+		return err
 	}
 	p.placeArguments()
 	for _, name := range slices.Sorted(maps.Keys(p.env)) {
 		switch value := p.env[name]; {
 		case slices.Contains(hostsOwnEnv, name) || strings.HasPrefix(name, "BELAY_CONNECTOR_"):
 			p.note("the variable %s is left out, since a connector has its own", name)
-		case name == "PATH":
-			p.keep(name, value, s)
-		case LooksLikeKey(name, value) && !exists(p.absolute(p.dir, value)):
-			p.keep(name, value, s) // a key is never quoted as a path
+		case name == "PATH", p.whyMissing(name, value) != "":
+			p.keep(name, value)
+		case p.server.isKey(name, value) && !exists(p.absolute(p.dir, value)):
+			p.keep(name, value) // a key is never quoted as a path
 		default:
-			p.keep(name, p.place(name, value, false), s)
+			p.keep(name, p.place(name, value, false))
 		}
 	}
 	return nil
 }
 
-func (p *planner) keep(name, value string, s Server) {
+// hideArguments puts a reference to a secret in place of each argument that is a key or is missing.
+func (p *planner) hideArguments() error {
+	given := slices.Clone(p.Args)
+	for at, value := range given {
+		name, flag, prefix := fmt.Sprint("ARGUMENT_", at+1), "", ""
+		if before, after, found := strings.Cut(value, "="); found && valueName.MatchString(strings.TrimLeft(before, "-")) && before[0] == '-' {
+			flag, prefix, value = before, before+"=", after
+		} else if at > 0 && strings.HasPrefix(given[at-1], "-") && !strings.Contains(given[at-1], "=") {
+			flag = given[at-1]
+		}
+		switch {
+		case p.await(name, flag, value):
+			if release.IsNative(p.Source) {
+				return cmp.Or(p.server.requireSet(value),
+					fmt.Errorf("its argument %d is a placeholder; put the real text there, and import again", at+1))
+			}
+		case !credential.InArgument(given, at) && !p.server.holdsKey(value):
+			continue
+		case release.IsNative(p.Source):
+			return errors.New("its arguments hold a key, which any process could read; move that to env, or if it is none use `belay connector add`")
+		default:
+			p.Secret[name] = value
+		}
+		p.Args[at] = prefix + SecretReference(name)
+	}
+	return nil
+}
+
+func (p *planner) keep(name, value string) {
 	switch {
 	case !valueName.MatchString(name):
 		p.note("%.60q is left out, since a name has only letters, digits, underscores and hyphens", name)
-	case LooksLikeKey(name, value) || s.holdsKey(value):
+	case p.await(name, name, value):
+	case p.server.isKey(name, value):
 		p.Secret[name] = value
 	default:
 		p.Plain[name] = value

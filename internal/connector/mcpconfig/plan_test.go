@@ -1,6 +1,7 @@
 package mcpconfig
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -82,37 +83,87 @@ func TestABridgeBecomesARemoteConnectionWithItsSecretHeader(t *testing.T) {
 		"c": {"command": "npx", "args": ["mcp-remote", "https://example.com/${DOCS_KEY}/mcp"]}}`,
 		"2 a: https://example.com/sse plain=[X-Team:a] secret=[Authorization:Bearer invented]",
 		"4 b: https://example.com/sse secret=[X-Api-Key:invented]",
-		"5 c: its url holds a key; move that to a header, or if it is none use `belay connection add`")
+		"5 c: its url holds a key; move that to a header or the query, or if it is none use `belay connection add`")
 }
 
-func TestKeysAreToldFromSettings(t *testing.T) {
-	for entry, want := range map[string]bool{
-		"GITHUB_TOKEN=abcdef": true, "X-Api-Key=abcdef": true, "DB=postgres://a:b@db/x": true, "ANY=sk-abcdef": true,
-		`EXTRA={"Authorization": "Bearer a.b"}`: true, "DB_PASS=hunter2": true,
-		"MYSQL_PWD=hunter2": true, "X-Pass=hunter2": true, "DB=Server=x;Password=hunter2": true,
-		"MAX_TOKENS=4096": false, "LEVEL=verbose": false, "ROOT=/a/long/path/to/some/folder/of/notes": false,
-	} {
-		if name, value, _ := strings.Cut(entry, "="); LooksLikeKey(name, value) != want {
-			t.Errorf("%s: want %t", entry, want)
+func (d desk) wantEntries(cases [][2]string) {
+	d.Helper()
+	for _, c := range cases {
+		if got := strings.TrimPrefix(d.describe("app/.mcp.json", `{"a": {`+c[0]+`}}`), "1 a: "); !strings.HasPrefix(got, c[1]) {
+			d.Errorf("%s\n gave %s\n want %s", c[0], got, c[1])
 		}
 	}
-	for arg, want := range map[string]bool{
-		"Authorization: Bearer a.b.c": true, "X-Api-Key:abcdef": true, "API_KEY=abcdef": true, `{"apiKey":"abcdef"}`: true,
-		"postgres://a:b@db/mcp": true, "--url=https://example.com/mcp?auth=abcdef": true,
-		"a-very-long-name-of-some-mcp-server-package": false, "https://example.com/mcp?team=climbers": false,
-		"--max-tokens=100000": false, "--key-file=/etc/some.pem": false,
-	} {
-		if found := (Server{}).keysInArguments([]string{arg}); (len(found) > 0) != want {
-			t.Errorf("%s: want %t", arg, want)
+}
+
+func TestKeysBecomeSecretsAndSettingsStayPlain(t *testing.T) {
+	newDesk(t, nil).wantEntries([][2]string{
+		{
+			`"command": "npx x --pass abc --pat=def", "env": {"TOKEN_LIMIT": 100000, "AUTH_MODE": "oauth2", "DB_PASSWORD": "abc12"}`,
+			"npm:x args=[--pass ${secrets.ARGUMENT_2} --pat=${secrets.ARGUMENT_3}] plain=[AUTH_MODE:oauth2 TOKEN_LIMIT:100000] " +
+				"secret=[ARGUMENT_2:abc ARGUMENT_3:def DB_PASSWORD:abc12]",
+		},
+		{
+			`"url": "https://example.com/mcp?token=a%26b&pro=1&id=${DOCS_KEY}"`,
+			"https://example.com/mcp?token=${secrets.QUERY_token}&pro=1&id=${secrets.QUERY_id} secret=[QUERY_id:invented QUERY_token:a&b]",
+		},
+		{`"url": "https://a:b@example.com/mcp"`, "its url holds a key"},
+		{`"url": "https://example.com/s/` + strings.Repeat("Zj4", 12) + `/mcp"`, "its url holds a key"},
+	})
+}
+
+func TestAMissingValueIsAwaitedWhereASecretCanStand(t *testing.T) {
+	const placeholder = " the file has a placeholder}]"
+	newDesk(t, nil).wantEntries([][2]string{
+		{`"command": "npx x", "env": {"KEY": "${GONE}"}`, "npm:x awaited=[{KEY the variable GONE is not set}]"},
+		{`"command": "npx x", "env": {"KEY": "ntn_****"}`, "npm:x awaited=[{KEY" + placeholder},
+		{`"command": "npx x", "env": {"DB": "pg://a:${GONE}@db"}`, "npm:x awaited=[{DB the variable GONE is not set; give the whole value"},
+		{`"command": "npx x", "env": {"TAG": "a <b>bold</b> one"}`, "npm:x plain=[TAG:"},
+		{`"command": "npx x -t your_monday_api_token"`, "npm:x args=[-t ${secrets.ARGUMENT_2}] awaited=[{ARGUMENT_2" + placeholder},
+		{`"command": "npx x --key <your key>"`, "npm:x args=[--key ${secrets.ARGUMENT_2}] awaited=[{ARGUMENT_2" + placeholder},
+		{`"command": "npx x --key=${GONE}"`, "npm:x args=[--key=${secrets.ARGUMENT_1}] awaited=[{ARGUMENT_1 the variable GONE"},
+		{`"url": "https://a.example", "headers": {"Authorization": "Bearer <KEY>"}`, "https://a.example awaited=[{Authorization" + placeholder},
+		{`"command": "npx mcp-remote https://a.example?key=<key>"`, "https://a.example?key=${secrets.QUERY_key} awaited=[{QUERY_key"},
+		{`"url": "https://<PLATFORM_URL>/mcp"`, "its url holds the placeholder <PLATFORM_URL>;"},
+		{`"url": "https://example.com/{minimal | mcp}"`, "its url holds the placeholder {minimal | mcp};"},
+		{`"command": "<path of binary>"`, "its command holds the placeholder <path of binary>;"},
+		{`"command": "node ${GONE}/a.js"`, "it uses ${GONE}; set the variable GONE"},
+		{`"command": "npx x <in.txt 2>err.txt"`, "it runs a shell script"},
+	})
+}
+
+func TestPlacesOfCredentialsAreNotAllowed(t *testing.T) {
+	d := newDesk(t, map[string]string{"home/.ssh/id": "", "srv/belay/a.db": "", "home/dotfiles/aws/credentials": ""})
+	if err := errors.Join(os.Symlink(d.Home+"/.ssh", d.Dir+"/link"), os.Symlink("dotfiles/aws", d.Home+"/.aws")); err != nil {
+		t.Fatal(err)
+	}
+	for _, arg := range []string{"~/.ssh", "~/.ssh/id", "--db=~/.ssh/new.db", "./link", "../srv", "../srv/belay/a.db", "~/dotfiles"} {
+		if got := d.describe("app/.mcp.json", `{"a": {"command": "npx x `+arg+`"}}`); strings.Contains(got, "allow=") ||
+			!strings.Contains(got, "--allow files.") {
+			t.Errorf("%s gave %s", arg, got)
 		}
 	}
-	for address, want := range map[string]bool{
-		"https://example.com/?apiKey=abcdefgh": true, "https://a:b@example.com/mcp": true,
-		"https://example.com/s/" + strings.Repeat("Zj4", 12) + "/mcp":               true,
-		"https://example.com:8443/v1/a-very-long-name-of-some-team-of-climbers/mcp": false,
-	} {
-		if keyInURL(address) != want {
-			t.Errorf("%s: want %t", address, want)
-		}
+}
+
+func TestAKnownServerGetsItsOwnAdvice(t *testing.T) {
+	newDesk(t, nil).wantEntries([][2]string{
+		{`"command": "npx @playwright/mcp@latest"`, "npm:@playwright/mcp@latest notes=[with `network` its browser"},
+		{`"command": "docker run -i mcp/playwright"`, noContainers + "; use `belay connector add npm:@playwright/mcp --allow run`"},
+		{`"command": "docker run -e KEY=${GONE} grafana/mcp-grafana:1"`, noContainers + "; use `belay connector add pypi:mcp-grafana "},
+	})
+}
+
+func TestADeclinedServerIsSkipped(t *testing.T) {
+	d := newDesk(t, map[string]string{"app/.claude/settings.local.json": `{"disabledMcpjsonServers": ["a"]}`})
+	d.write("home/.claude.json", fmt.Sprintf(`{"projects": {%q: {"disabledMcpjsonServers": ["b"]},
+		"/other": {"disabledMcpjsonServers": ["c"]}}}`, d.Dir))
+	d.want("app/.mcp.json", `{"a": {"command": "npx a"}, "b": {"command": "npx b"}, "c": {"command": "npx c"}}`,
+		"1 a: it is disabled in /app/.claude/settings.local.json", "1 b: it is disabled in /home/.claude.json", "1 c: npm:c")
+}
+
+func TestAPlanSaysWhatItCopies(t *testing.T) {
+	d := newDesk(t, map[string]string{"app/package.json": "{}", "app/tools/srv.js": ""})
+	p, err := d.Plan(Server{Command: "node", Args: []string{"tools/srv.js"}, Dir: d.Dir})
+	if err != nil || !strings.HasPrefix(p.Copies, "the project "+d.Dir+", without what git ignores") {
+		t.Errorf("it copies %s (%v)", p.Copies, err)
 	}
 }

@@ -2,10 +2,11 @@ package mcpconfig
 
 import (
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/belay/belay/internal/credential"
 )
 
 var (
@@ -16,7 +17,7 @@ var (
 )
 
 // expand replaces ${NAME}, ${NAME:-default} and ${env:NAME} with the entry's own variables or the environment's, and ${input:some-id}
-// with the variable SOME_ID or the input's default.
+// with the variable SOME_ID or the input's default. A variable that is not set stays, as ${NAME}.
 func (e *entry) expand(text string) string {
 	folders := map[string]string{
 		"workspaceFolder": e.workspace, "workspaceRoot": e.workspace, "CLAUDE_PROJECT_DIR": e.workspace,
@@ -41,12 +42,13 @@ func (e *entry) expand(text string) string {
 			value, set = e.Lookup(name)
 		}
 		if !set && !optional {
-			e.fail(fmt.Errorf("it uses %s; set the variable %s, and import again", match, name))
+			e.server.unset = append(e.server.unset, name)
+			return "${" + name + "}"
 		}
 		if value == "" {
 			return fallback
 		}
-		if keyName.MatchString(name) {
+		if credential.IsName(name) && credential.Is(name, value) {
 			e.server.keys = append(e.server.keys, value)
 		}
 		return value
