@@ -20,7 +20,7 @@ func TestAnIssueAndItsEvents(t *testing.T) {
 		issue.Label(x.bot, "belay")
 		same(t, must(x.client.Issue(ctx, repo, issue.Number)).in(t), forge.Issue{
 			Text: forge.Text{Title: "WIP: Title", Body: "Body"}, Number: issue.Number, URL: issue.URL(),
-			Author: forge.User{Login: x.owner.Login}, Labels: []string{"belay"}, Open: true, UpdatedAt: start,
+			Author: forge.User{Login: x.owner.Login}, Labels: []string{"belay"}, Open: true, CreatedAt: start, UpdatedAt: start,
 		}, cmpopts.EquateApproxTime(time.Minute))
 
 		x.repo.Push(x.owner, branch, forgetest.Files{"b": "b"})

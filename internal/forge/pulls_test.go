@@ -22,7 +22,7 @@ func TestAPullRequestFromDraftToMerge(t *testing.T) {
 			Issue: forge.Issue{Text: draft.Text, Number: 1, URL: pull.URL(), Author: forge.User{Login: x.bot.Login}, IsPull: true, Open: true},
 			Head:  head, HeadCommit: commit, Base: "main", Draft: true,
 		}
-		anyTime := cmpopts.IgnoreFields(forge.Issue{}, "UpdatedAt")
+		anyTime := cmpopts.IgnoreFields(forge.Issue{}, "CreatedAt", "UpdatedAt")
 		same(t, opened, want, anyTime)
 		same(t, must(x.client.FindPull(ctx, repo, head, "main")).in(t), want, anyTime)
 		same(t, must(x.client.Issue(ctx, repo, 1)).in(t), want.Issue, anyTime)

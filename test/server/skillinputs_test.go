@@ -40,7 +40,8 @@ func TestFilesThatNoSkillNeedsNeverStopOne(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, repository := serialFixture(t), servertest.NewRepository(t)
-			if extra.writeTo(t, repository.Dir); name == "a picture" {
+			extra.writeTo(t, repository.Dir)
+			if name == "a picture" {
 				c.must(os.Truncate(filepath.Join(repository.Dir, "picture.png"), 65<<20))
 			}
 			sourceFiles{

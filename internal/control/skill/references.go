@@ -100,10 +100,10 @@ func cutWholePaths(line string) (rest string, paths []string) {
 // true if the mention can only be meant as a path.
 func (m mention) targets(file string, skill skillFolder) (paths []string, explicit bool) {
 	variable, rest, _ := strings.Cut(m.path, "/")
-	switch {
-	case variable == pluginRootVariable:
+	switch variable {
+	case pluginRootVariable:
 		return []string{path.Join(skill.pluginRoot, rest)}, true
-	case variable == "CLAUDE_SKILL_DIR" || variable == "baseDir":
+	case "CLAUDE_SKILL_DIR", "baseDir":
 		return []string{path.Join(skill.dir(), rest)}, true
 	}
 	paths = []string{path.Join(path.Dir(file), m.path), path.Join(skill.dir(), m.path)}
