@@ -57,10 +57,13 @@ test-programs:
 # SQLite is C turned into Go, in which the race detector has nothing of Belay's to find and costs most of the time.
 # Its atomics must still be calls: the linker may give its copy of a generic such as sync.Map to everyone.
 RACE := -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off'
-# The detector slows these tests and has nothing to find in them: they drive the built binary or git, or use one goroutine.
+# The detector slows these tests and has nothing to find in them: they drive the built binary, git or a browser, or use one goroutine.
 # Any other package, and so a new one, gets it.
-NO_RACE := ./test/e2e ./test/faults ./test/bench $(addprefix ./internal/,attest cli route runner/workspace source)
-RACE_PACKAGES = $(filter-out $(shell go list -tags integration $(NO_RACE) ./test/server),$(shell go list -tags integration ./...))
+NO_RACE := ./test/e2e ./test/faults ./test/bench $(addprefix ./internal/,attest cli route runner/workspace server/console source)
+# These run a test twice: on SQLite or GitHub's stand-in, with the detector, and on PostgreSQL or Gitea, without.
+TWO_TURNS := ./test/server ./test/forge
+SECOND_TURN := '/^(postgres|gitea)$$'
+RACE_PACKAGES = $(filter-out $(shell go list -tags integration $(NO_RACE) $(TWO_TURNS)),$(shell go list -tags integration ./...))
 
 # The tests of test-all, with the race detector where it can find something.
 # Two groups run at a time, so that one has the cores while the other waits. Each has a PostgreSQL of its own.
@@ -73,12 +76,11 @@ test-race: test-programs
 group-packages:
 	@$(WITH_POSTGRES) $(TEST_ALL) $(RACE) $(RACE_PACKAGES)
 
-# Where test/server runs a test on each database, SQLite's turn has the detector and PostgreSQL's does not.
 group-server-sqlite:
-	$(WITH_POSTGRES) $(TEST_ALL) $(RACE) -skip '/^postgres$$' ./test/server
+	$(WITH_POSTGRES) $(TEST_ALL) $(RACE) -skip $(SECOND_TURN) $(TWO_TURNS)
 
 group-server-postgres:
-	$(WITH_POSTGRES) $(TEST_ALL) -run '/^postgres$$' ./test/server
+	$(WITH_POSTGRES) $(TEST_ALL) -run $(SECOND_TURN) $(TWO_TURNS)
 
 group-no-race:
 	$(WITH_POSTGRES) $(TEST_ALL) $(NO_RACE)

@@ -68,7 +68,18 @@ func startRun(t testing.TB, program string) endpoint {
 	defer told.Close()
 	company := "/api/companies/" + create("/api/companies", M{"name": "Acme"})
 	connector := create(company+"/connectors", M{"source": folder})
-	create(company+"/connections", M{"name": "behind", "transport": "local_stdio", "connectorId": connector, "toolPrefix": ""})
+	behind := create(company+"/connections", M{"name": "behind", "transport": "local_stdio", "connectorId": connector, "toolPrefix": ""})
+	// A tool with no hints is destructive, and nobody is there to approve its calls.
+	tools, err := client.List(t.Context(), operator, route.List[struct{ Name, Risk string }]("/api/connections/{id}/tools").At(behind), 0)
+	check(t, err)
+	risks := M{}
+	for _, tool := range tools {
+		if tool.Risk == "destructive" {
+			risks[tool.Name] = "write"
+		}
+	}
+	_, err = client.Send(t.Context(), operator, route.Patch[M, any]("/api/connections/{id}").At(behind), M{"risks": risks})
+	check(t, err)
 	agent := create(company+"/agents", M{
 		"name": "dev", "sandbox": M{"write": []string{fifo}},
 		"command": []string{"/bin/sh", "-c", `echo "$BELAY_TOOLS_URL" "$BELAY_RUN_TOKEN" >"$0"; exec sleep 3600`, fifo},

@@ -151,8 +151,10 @@ async function readFiles(batch) {
 		wanted.delete(file);
 		nearScreen.unobserve(file);
 	}
-	const bodies = await piece("lines", {diff: shown.id, start: batch[0].index, count: batch.length, split: isSplit()}).catch(error =>
+	const split = isSplit();
+	const bodies = await piece("lines", {diff: shown.id, start: batch[0].index, count: batch.length, split}).catch(error =>
 		batch.map(file => element("div", {className: "body"}, failure(error, () => readFiles([file])))));
+	if (split !== isSplit() && batch[0].isConnected) return readFiles(batch); // the layout changed meanwhile
 	batch.forEach((file, i) => {
 		if (!file.isConnected) return;
 		parkThreads(file);
