@@ -56,7 +56,7 @@ test-programs:
 
 # SQLite is C turned into Go, in which the race detector has nothing of Belay's to find and costs most of the time.
 # Its atomics must still be calls: the linker may give its copy of a generic such as sync.Map to everyone.
-RACE := -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off'
+RACE := -race -gcflags='modernc.org/...=-race=false -d=checkptr=0,ssa/intrinsics/off' -exec $(CURDIR)/.ci/in-batches
 # The detector slows these tests and has nothing to find in them: they drive the built binary, git or a browser, or use one goroutine.
 # Any other package, and so a new one, gets it.
 NO_RACE := ./test/e2e ./test/faults ./test/bench $(addprefix ./internal/,attest cli route runner/workspace server/console source)
