@@ -121,7 +121,7 @@ func TestFallbacksTakeOverInOrderAndLaterWorkGoesBack(t *testing.T) {
 		c.mentions(p.Prompt, "model=large")
 		p.Exit(0)
 		c.AwaitIssue(issue.ID()).Has(M{"status": "done"})
-		c.inbox()
+		c.inbox("ready")
 	})
 }
 

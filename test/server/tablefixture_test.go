@@ -184,7 +184,7 @@ func createProjectWork(s *servertest.Server, in servertest.Company, name string,
 	s.AwaitRun(replay.Text("trials.0.id"))
 	inReview := in.Issue(name+" in review", M{"status": "in_review", "projectId": projectID})
 	draftID := store.NewID()
-	s.Tamper("INSERT INTO draft_comments VALUES ($1, $2, 'someone', '', '', 'a.txt', 1, 1, FALSE, '', $3, 1)", draftID, issue.ID(), name)
+	s.Tamper("INSERT INTO draft_comments VALUES ($1, $2, 'someone', '', '', 'a.txt', 1, 1, FALSE, '', $3, 1, '')", draftID, issue.ID(), name)
 	return entityIDs{
 		"drafts": draftID,
 		"issues": issue.ID(), "runs": p.RunID, "diff": p.RunID, "replays": replay.ID(), "routines": routine.ID(),
