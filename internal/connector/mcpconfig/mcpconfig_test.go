@@ -26,11 +26,13 @@ func newDesk(t *testing.T, files map[string]string) desk {
 		t.Fatal(err)
 	}
 	env := map[string]string{"DOCS_KEY": "invented", "PATH": root + "/bin"}
-	d := desk{t, Machine{Dir: root + "/app", Home: root + "/home", BelayHome: root + "/srv/belay",
+	d := desk{t, Machine{
+		Dir: root + "/app", Home: root + "/home", BelayHome: root + "/srv/belay",
 		Lookup: func(name string) (string, bool) {
 			value, set := env[name]
 			return value, set
-		}}, root}
+		},
+	}, root}
 	d.write("app/.git/HEAD", "")
 	d.write("home/.profile", "")
 	for name, text := range files {
