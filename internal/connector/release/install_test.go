@@ -6,8 +6,10 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,7 +41,8 @@ func (b bench) tarred(folder string, content files, more ...tar.Header) []byte {
 	var out bytes.Buffer
 	zipped := gzip.NewWriter(&out)
 	archive := tar.NewWriter(zipped)
-	for path, text := range content {
+	for _, path := range slices.Sorted(maps.Keys(content)) {
+		text := content[path]
 		b.must(archive.WriteHeader(&tar.Header{Name: folder + path, Size: int64(len(text)), Mode: 0o644}))
 		_, err := io.WriteString(archive, text)
 		b.must(err)
