@@ -55,6 +55,7 @@ var settings = []struct {
 		{"BELAY_CAPTURE_COMPANY_MAX_BYTES", fmt.Sprint(capture.DefaultLimits.CompanyBytes), "the size of a company's"},
 		{"BELAY_LEASE_SECONDS", "60", "how long a silent runner keeps a run"},
 		{"BELAY_IDLE_SECONDS", "60", "how long an idle background server stays"},
+		{"BELAY_FORGE_POLL_SECONDS", "30", "how often a [forge](../guides/forges.md) is asked for news"},
 		{"BELAY_CONNECTOR_IDLE_SECONDS", "300", "how long a connector's process stays without a call"},
 	}},
 	{"A runner, and the server's own", false, []setting{

@@ -48,7 +48,8 @@ func TestAnAllowanceHoldsATaskUntilTheInboxsCommandIsRun(t *testing.T) {
 	u.belay(grant...).want(0, "Granted ACME-1 as much again", "1 of 2 runs")
 	u.belay(grant...).wantOneLine(1, "has been made already")
 	u.belay("allowance", "show", "ACME-1").want(0, "of 2 runs")
-	u.belay("inbox").want(0, "Nothing waits")
+	// The granted run may have ended by now, and its work then waits there.
+	equal(t, "the allowance's notice is left", strings.Contains(u.belay("inbox").want(0).stdout, "allowance"), false)
 
 	u.belay("do", "Split", "--", "sh", "-c", `belay tool create_task '{"title":"Part"}'`).want(3, "ACME-2 is held by the allowance of ACME-2")
 	u.belay("issue", "show", "ACME-3").want(0, "shared with ACME-2")
