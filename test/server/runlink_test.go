@@ -138,8 +138,10 @@ func TestEventsAreStoredOnceAndWithoutGaps(t *testing.T) {
 func TestExpiredLeasePassesTheIssueOnAndFencesOffItsHolder(t *testing.T) {
 	testenv.Slow(t)
 	eachFixture(t, func(t *testing.T, c fixture) {
-		hung := c.connectRunner("hung", 0, wire.Hello{MaxRuns: 1})
+		// A runner that never renews is given a run only just after its hello, so the run is queued first.
 		issue := c.ada.Assign("Hold on", nil)
+		c.Await("a queued run", func() bool { return len(c.acme.List("runs").Items()) == 1 })
+		hung := c.connectRunner("hung", 0, wire.Hello{MaxRuns: 1})
 		stale := <-hung.starts
 		hung.leave()
 		c.AwaitRun(stale.RunID).Has(M{"status": "interrupted", "reason": "its runner stopped renewing the lease"})
