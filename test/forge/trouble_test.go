@@ -34,7 +34,17 @@ func TestARevokedTokenAndADeletedRepositoryGiveOneNoticeEach(t *testing.T) {
 		c.sent(first).Lacks("pullRequest.problem")
 		c.notices().Are()
 
+		// Halfway through, Gitea shows a closed pull request whose branch is still there, just as if a person had closed it.
+		deleted := make(chan struct{})
+		stop := c.forge.Intercept(forgetest.API, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if r.Method != http.MethodDelete {
+				<-deleted
+			}
+			next.ServeHTTP(w, r)
+		})
 		c.repo.Delete()
+		close(deleted)
+		stop()
 		c.shows(first, "is gone")
 		c.shows(second, "is gone")
 		c.notice("cannot be found", "cancel its issues")

@@ -96,7 +96,8 @@ func (w *work) end(ctx context.Context, pull forge.Pull) error {
 	var branchGone bool
 	if pull.MergeCommit == "" && w.issue.Status != enum.IssueCancelled {
 		_, err := w.client.BranchTip(ctx, w.headRepo(), w.Push.Branch)
-		if branchGone = forge.Is(err, forge.NotFound); err != nil && !branchGone {
+		// Gitea closes a repository's pull requests as it deletes it, which is no decision about the issue.
+		if branchGone = forge.Is(err, forge.NotFound) && !w.repositoryIsGone(ctx); err != nil && !branchGone {
 			return err
 		}
 	}
