@@ -105,15 +105,24 @@ func TestTheWholeLoopOnGiteaWithTheServerKilledBetweenEachWriteAndItsAnswer(t *t
 
 	var killing sync.Mutex
 	var kills int
+	var spared bool
 	changes := func(r forgetest.Request) bool { return forgetest.Writes(r) || forgetest.Pushes(r) }
-	f.Intercept(changes, forgetest.LoseAnswer(func() {
-		killing.Lock()
-		defer killing.Unlock()
+	kill := forgetest.LoseAnswer(func() {
 		if server, _ := u.home().Running(); server != nil && syscall.Kill(server.PID, syscall.SIGKILL) == nil {
 			kills++
 			_ = u.home().AwaitNoServer()
 		}
-	}))
+	})
+	// The lock is held from a write to its kill, so whoever has seen the write can wait for the kill.
+	f.Intercept(changes, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		killing.Lock()
+		defer killing.Unlock()
+		if spared {
+			next.ServeHTTP(w, r)
+		} else {
+			kill(w, r, next)
+		}
+	})
 	// Any command starts a server that was killed. The forge gives no signal, so the test asks again.
 	until := func(what string, done func(issue.Issue) bool) issue.Issue {
 		t.Helper()
@@ -157,6 +166,9 @@ func TestTheWholeLoopOnGiteaWithTheServerKilledBetweenEachWriteAndItsAnswer(t *t
 	theirs := repo.OpenPull(pat, repo, "feature", "A feature", "")
 	theirs.RequestReview(pat, bot)
 	until("the review", func(on issue.Issue) bool { return on.IsReview() && on.Status == "done" && len(theirs.Reviews()) > 0 })
+	killing.Lock()
+	spared = true
+	killing.Unlock()
 	u.belay("verify").want(0)
 	u.belay("inbox", "--kind", "forge", "--json").want(0, "[]")
 
@@ -169,8 +181,6 @@ func TestTheWholeLoopOnGiteaWithTheServerKilledBetweenEachWriteAndItsAnswer(t *t
 		}
 		sent[key] = true
 	}
-	killing.Lock()
-	defer killing.Unlock()
 	got := fmt.Sprint(len(repo.Pulls()), len(asked.Comments()), len(pull.Comments()), len(pull.Reviews()), len(theirs.Reviews()))
 	if want := "2 1 4 2 1"; got != want || kills < 20 {
 		t.Errorf("after %d kills, the pull requests, the comments on the issue and the pull request, and the reviews are %s, want %s", kills,

@@ -34,8 +34,9 @@ func tutorialSteps(t *testing.T) (steps []tutorialStep) {
 }
 
 var (
-	hexID          = regexp.MustCompile(`\b[0-9a-f]{6,}\b`)
-	sandboxWarning = regexp.MustCompile(`(?m)^(Belay cannot confine files|Sandbox: level).*\n`)
+	hexID = regexp.MustCompile(`\b[0-9a-f]{6,}\b`)
+	// machineLines are printed only where the kernel enforces a part of the sandbox, or the machine is slow. No page shows them.
+	machineLines = regexp.MustCompile(`(?m)^(Belay cannot confine files|Sandbox: level|Waiting for ).*\n`)
 )
 
 // outputPattern matches the whole output that a page shows. Ids may differ, and a line with only "…" stands for any lines.
@@ -67,8 +68,7 @@ func TestTheTutorialEndsInAMergedChange(t *testing.T) {
 	}
 	printed := strings.Split(string(output), separator+"\n")
 	for i, step := range steps {
-		// Where the kernel enforces only a part of the sandbox, belay do says so in a line that the page does not show.
-		got := sandboxWarning.ReplaceAllString(printed[i], "")
+		got := machineLines.ReplaceAllString(printed[i], "")
 		if step.output != "" && !outputPattern(step.output).MatchString(got) {
 			t.Errorf("%sprinted:\n%s\nbut the tutorial shows:\n%s", step.commands, got, step.output)
 		}

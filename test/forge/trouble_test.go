@@ -101,7 +101,7 @@ func TestARateLimitIsWaitedOut(t *testing.T) {
 // Each write's first request is lost before it arrives, and its second loses its answer.
 func TestALostRequestIsSentAgainAndALostAnswerIsNot(t *testing.T) {
 	each(t, forgetest.RepoOptions{}, func(t *testing.T, c *team) {
-		c.Restart(func(config *server.Config) { config.ForgeSettle = 5 * time.Second })
+		c.Restart(func(config *server.Config) { config.ForgeSettle = 15 * time.Second })
 		c.forge.Intercept(forgetest.Writes, forgetest.LoseAnswer(nil))
 		c.forge.InterceptOnce(forgetest.Route("POST", "/comments"), forgetest.LoseRequest)
 		c.takeTasks()
@@ -122,7 +122,8 @@ func TestALostRequestIsSentAgainAndALostAnswerIsNot(t *testing.T) {
 		equal(t, "comments in the thread", len(thread(pull, "a.txt")), 2)
 		equal(t, "statuses for the head", len(c.forge.Requests(forgetest.Route("POST", "/statuses/"+c.repo.Tip("belay/ACME-1")))), 1)
 		equal(t, "runs", c.runs("ACME-1"), 2)
-		c.notices().Are()
+		// So many lost answers in a row can pass for an outage, whose notice goes once the last write is found.
+		c.Await("no notice to be left", func() bool { return len(c.notices().Items()) == 0 })
 	})
 }
 
