@@ -60,7 +60,11 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/kljensen/snowball v0.10.0
+require (
+	github.com/bmatcuk/doublestar/v4 v4.10.7
+	github.com/kljensen/snowball v0.10.0
+	gonum.org/v1/gonum v0.17.0
+)
 
 require (
 	github.com/42wim/httpsig v1.2.4 // indirect

@@ -70,7 +70,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	section("Start here", a.doCommand(), a.demoCommand(), a.openCommand(), a.doctorCommand(), a.loginCommand())
 	section("Follow the work", a.inboxCommand(), a.issueCommand(), a.runCommand(), a.approvalCommand(), a.documentCommand(), a.assetCommand())
-	section("Equip agents", a.agentCommand(), a.skillCommand(),
+	section("Equip agents", a.agentCommand(), a.skillCommand(), a.evalCommand(),
 		a.connectionCommand(), a.connectorCommand(), a.secretCommand(), a.toolCommand())
 	section("Organize a team", a.applyCommand(), a.exportCommand(), a.projectCommand(),
 		a.routineCommand(), a.companyCommand(), a.userCommand(), a.tokenCommand(), a.webhookCommand(), a.forgeCommand())

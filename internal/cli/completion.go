@@ -47,7 +47,7 @@ func (a *app) completionCommand() *cobra.Command {
 // shell completions as an argument with that placeholder.
 var flagArguments = map[string]string{
 	"agent": "AGENT", "reports-to": "AGENT", "inbound-agent": "AGENT", "project": "PROJECT", "inbound-project": "PROJECT",
-	"issue": "ISSUE", "parent": "ISSUE", "blocked-by": "ISSUE", "run": "RUN", "user": "USER", "company": "COMPANY",
+	"issue": "ISSUE", "parent": "ISSUE", "blocked-by": "ISSUE", "run": "RUN", "user": "USER", "company": "COMPANY", "against": "AGENT",
 	"connector": "CONNECTOR", "runtime": "RUNTIME", "client-secret": "SECRET",
 }
 

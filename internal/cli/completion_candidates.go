@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 
+	"github.com/belay/belay/internal/control/eval"
 	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/routine"
 	"github.com/belay/belay/internal/control/run"
@@ -28,6 +29,7 @@ func candidatesOf(argument string) candidateList {
 		"RUNNER": runnerNoun.candidates, "RUNTIME": runtimeNoun.candidates, "SECRET": secretNoun.candidates, "TOKEN": tokenNoun.candidates,
 		"FORGE": forgeNoun.candidates, "TRUSTED": trustNoun.candidates, "USER": userNoun.candidates, "WEBHOOK": webhookNoun.candidates,
 		"ISSUE": issueCandidates, "RUN": runCandidates, "SKILL": skillCandidates, "TRIGGER": triggerCandidates,
+		"EVALUATION": evaluationCandidates,
 	}[argument]
 }
 
@@ -60,6 +62,11 @@ func runCandidates(ctx context.Context, s *session) ([]candidate, error) {
 		taken[r.IssueIdentifier] = true
 		return candidate{r.ID, r.IssueIdentifier, string(r.Status)}
 	}), err
+}
+
+func evaluationCandidates(ctx context.Context, s *session) ([]candidate, error) {
+	all, err := listIn(ctx, s, route.ListEvaluations, newestOffered)
+	return candidatesFrom(all, func(e eval.Evaluation) candidate { return candidate{e.ID, e.Identifier, e.Change} }), err
 }
 
 func skillCandidates(ctx context.Context, s *session) ([]candidate, error) {

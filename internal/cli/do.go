@@ -13,7 +13,6 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/issue"
-	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pull"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
@@ -27,13 +26,14 @@ import (
 type task struct {
 	text string
 	// dir is the folder that the command is run in.
-	dir                    string
-	issueID                string
-	mode                   enum.WorkMode
-	commands               issue.Commands
-	agent                  agentRequest
-	attachments            []string
-	requireSandbox, detach bool
+	dir                     string
+	issueID                 string
+	mode                    enum.WorkMode
+	commands                issue.Commands
+	agent                   agentRequest
+	attachments, agentNames []string
+	attempts                int
+	requireSandbox, detach  bool
 	// pullRequest is nil if the project decides.
 	pullRequest *bool
 }
@@ -70,6 +70,12 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 			if t.dir, err = os.Getwd(); err != nil {
 				return err
 			}
+			if len(t.agentNames) > 0 {
+				t.agent.name = t.agentNames[0]
+			}
+			if err := t.validateAttempts(); err != nil {
+				return err
+			}
 			if err := t.validate(); err != nil {
 				return err
 			}
@@ -78,7 +84,9 @@ Exit status: 0 done, 1 failed or blocked, 2 bad usage, 3 waiting for a person.`,
 	}
 	flags := command.Flags()
 	flags.StringVar(&t.issueID, "issue", "", "follow up on this issue, on its branch")
-	flags.StringVar(&t.agent.name, "agent", "", "the agent to use; it is created if need be, and keeps the settings given here")
+	flags.StringArrayVar(&t.agentNames, "agent", nil,
+		"the agent to use; it is created if need be, and keeps the settings given here. Repeat it to spread the attempts")
+	flags.IntVar(&t.attempts, "attempts", 1, "run this many attempts side by side, to pick one of")
 	flags.StringVar((*string)(&t.agent.provider), "provider", "", "codex, claude, acp or command (by default, one found on PATH)")
 	flags.StringVar(&t.agent.model, "model", "", "the model (by default the provider's)")
 	flags.StringVar((*string)(&t.agent.effort), "effort", "", effortUsage+" (by default the program's)")
@@ -148,10 +156,14 @@ func (a *app) do(ctx context.Context, t task) (err error) {
 		s.stopIfStarted(ctx)
 		return err
 	}
-	if t.detach {
+	switch {
+	case t.attempts > 1:
+		err = w.watchAttempts(ctx, t.detach)
+	case t.detach:
 		return w.detach()
+	default:
+		err = w.watch(ctx)
 	}
-	err = w.watch(ctx)
 	if ctx.Err() != nil {
 		s.stopIfStarted(ctx)
 	}
@@ -168,10 +180,11 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 		return err
 	}
 	defer release()
-	agent, err := w.prepareAgent(ctx, t.agent, nil)
+	agents, err := w.prepareAgents(ctx, t)
 	if err != nil {
 		return err
 	}
+	agent := agents[0]
 	project, err := w.projectAt(ctx, repo.top)
 	if err != nil {
 		return err
@@ -195,13 +208,22 @@ func (w *watcher) begin(ctx context.Context, t task, repo checkout) error {
 		Folder: &folder, Commands: t.commands,
 		Scheduling: issue.Scheduling{AssigneeAgentID: jsonx.SetTo(agent.ID), WorkMode: ptr.NonZero(t.mode)},
 	}}
+	who := "Agent " + agent.Name
+	if t.attempts > 1 {
+		draft.AssigneeAgentID, who = jsonx.Clearable{}, fmt.Sprintf("%d attempts", t.attempts)
+	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if w.issue, err = w.createIssue(ctx, w.creator(address), draft, t.attachments); err != nil {
 		return err
 	}
-	w.announce(agent, "starting from "+short(repo.head), project)
+	if t.attempts > 1 {
+		if err := w.startAttempts(ctx, t.attempts, agents); err != nil {
+			return err
+		}
+	}
+	w.announce(who, "starting from "+short(repo.head), project)
 	w.announcePull(ctx, to, repo)
 	if folder != "" {
 		w.show.styled(dim, "The task is about the folder %s. The setup and the check run at the top of the repository.", folder)
@@ -221,6 +243,9 @@ func titleOf(text string) string {
 // followUp adds the task's text as a comment on an existing issue, which makes the issue's agent resume work on the same branch.
 func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err error) {
 	if w.issue, err = w.getIssue(ctx, t.issueID); err != nil {
+		return err
+	}
+	if err := w.requirePick(ctx, w.issue); err != nil {
 		return err
 	}
 	if w.issue.PlanWaits && t.mode == "" {
@@ -274,7 +299,7 @@ func (w *watcher) followUp(ctx context.Context, t task, repo checkout) (err erro
 	if w.issue, err = w.getIssue(ctx, w.issue.ID); err != nil {
 		return err
 	}
-	w.announce(agent, "following up", project)
+	w.announce("Agent "+agent.Name, "following up", project)
 	return nil
 }
 
@@ -301,9 +326,9 @@ func (w *watcher) projectForFollowUp(ctx context.Context, t task, repo checkout)
 	return w.adoptCommands(ctx, project, t.commands)
 }
 
-func (w *watcher) announce(agent org.Agent, doing string, project issue.Project) {
+func (w *watcher) announce(who, doing string, project issue.Project) {
 	w.show.styled(bold, "%s  %s", w.issue.Identifier, w.issue.Title)
-	w.show.styled(dim, "Agent %s, %s.", agent.Name, doing)
+	w.show.styled(dim, "%s, %s.", who, doing)
 	if w.issue.WorkMode != enum.ModeStandard {
 		w.show.styled(dim, "The issue is in %s mode, so no change is kept; --mode standard lifts that.", w.issue.WorkMode)
 	} else if w.issue.Check != nil {

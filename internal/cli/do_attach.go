@@ -31,6 +31,9 @@ func (s *session) createIssue(ctx context.Context, create issueCreator, draft is
 		_, undone := client.Call(uninterrupted, s.Client, route.DeleteIssue.At(created.ID))
 		return issue.Issue{}, errors.Join(err, undone)
 	}
+	if assign.AssigneeAgentID.Value == nil {
+		return created, nil
+	}
 	return client.Send(uninterrupted, s.Client, route.UpdateIssue.At(created.ID), assign)
 }
 

@@ -28,30 +28,38 @@ func (s *session) importSkills(ctx context.Context, sources []string) ([]skill.A
 	return added, nil
 }
 
-// skillsOf resolves a --skill value, trying it as a path, then as an imported skill's key, then as a git URL. A skill that
-// it imports is pinned to that version.
+// skillsOf resolves a --skill value. A skill that it imports is pinned to that version.
 func (s *session) skillsOf(ctx context.Context, location string) ([]skill.Assignment, error) {
+	saved, imported, err := s.resolveSkill(ctx, location, skill.ImportRequest{KeepOthers: true})
+	return append(saved, assignmentsOf(imported, true)...), err
+}
+
+// resolveSkill tries a --skill value as a path, then as an imported skill's key, then as a git URL. It returns that skill, or else what
+// it has imported with the given options.
+func (s *session) resolveSkill(
+	ctx context.Context, location string, options skill.ImportRequest,
+) (saved []skill.Assignment, imported skill.Imported, err error) {
 	if _, err := os.Stat(location); err != nil {
 		switch found, version, err := s.findSkill(ctx, location); {
 		case err == nil && version != "":
 			pinned, err := client.Call(ctx, s.Client, route.GetSkillVersion.At(found.ID, version))
-			return []skill.Assignment{{Key: found.Key, VersionID: &pinned.ID}}, err
+			return []skill.Assignment{{Key: found.Key, VersionID: &pinned.ID}}, imported, err
 		case !fault.Is(err, fault.NotFound):
-			return []skill.Assignment{{Key: found.Key}}, err
+			return []skill.Assignment{{Key: found.Key}}, imported, err
 		case !source.IsAddress(location):
-			return nil, fault.New(fault.NotFound, "--skill %s is neither a path, a git URL nor an imported skill; see `belay skill list`", location)
+			return nil, imported, fault.New(fault.NotFound,
+				"--skill %s is neither a path, a git URL nor an imported skill; see `belay skill list`", location)
 		}
 	}
-	request, err := locateSkills(location, skill.ImportRequest{KeepOthers: true})
+	request, err := locateSkills(location, options)
 	if err != nil {
-		return nil, err
+		return nil, imported, err
 	}
-	imported, err := s.sendImport(ctx, request)
-	if err != nil {
-		return nil, err
+	if imported, err = s.sendImport(ctx, request); err != nil {
+		return nil, imported, err
 	}
 	s.app.printFindings(imported.Warnings, imported.Errors)
-	return assignmentsOf(imported, true), importFailure(imported.Errors)
+	return nil, imported, importFailure(imported.Errors)
 }
 
 func withSkill(skills []skill.Assignment, added skill.Assignment) []skill.Assignment {

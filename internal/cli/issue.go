@@ -23,7 +23,7 @@ func (a *app) issueCommand() *cobra.Command {
 		a.issueQuestions(), a.issueAnswer(),
 		a.issueDecide("accept", route.AcceptInteraction, "Accept a plan, or what an agent asked to have confirmed"),
 		a.issueDecide("reject", route.RejectInteraction, "Reject a request, or decline to answer"),
-		a.issueOpen(), a.issueDiff(), a.issueMerge(), a.issueDeliver(), a.issuePR())
+		a.issueAttempts(), a.issuePick(), a.issueOpen(), a.issueDiff(), a.issueMerge(), a.issueDeliver(), a.issuePR())
 }
 
 // onIssue returns a cobra RunE for a command whose first argument names an issue. It switches the session to the issue's
@@ -164,7 +164,10 @@ func (a *app) issueShow() *cobra.Command {
 			if a.json {
 				return a.out.json(shown)
 			}
-			return s.printIssue(ctx, shown)
+			if err := s.printIssue(ctx, shown); err != nil {
+				return err
+			}
+			return s.printAnyAttempts(ctx, on)
 		}),
 	}
 }

@@ -34,6 +34,9 @@ type issueBranch struct {
 
 func (s *session) findBranch(ctx context.Context, on issue.Issue) (b issueBranch, err error) {
 	b.issue = on
+	if err := s.requirePick(ctx, on); err != nil {
+		return b, err
+	}
 	if on.BaseCommit == nil || on.ProjectID == nil {
 		return b, fmt.Errorf("%s has no branch, because no run has worked on it in a repository", on.Identifier)
 	}

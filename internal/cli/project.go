@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,7 +31,7 @@ var projectNoun = noun[issue.Project]{
 		}
 		return []string{
 			"Base", p.BaseBranch, "Setup", p.Setup, "Hosts", strings.Join(p.Hosts, ", "), "Registry tokens", shared, "Pull requests", pulls,
-			"Description", stringx.Clip(ptr.Value(p.Description), 2000),
+			"Tests", strings.Join(p.TestPaths, ", "), "Description", stringx.Clip(ptr.Value(p.Description), 2000),
 		}
 	},
 }
@@ -54,6 +55,12 @@ func projectFlags(f *form, to *issue.ProjectFields) {
 	hosts := f.command.Flags().StringSlice("allow", nil, "a HOST[:PORT] that its runs may reach; together they replace all")
 	f.when("allow", func(context.Context, *session) error {
 		to.Hosts = hosts
+		return nil
+	})
+	tests := f.command.Flags().StringArray("tests", nil,
+		"a `PATTERN` of the files that an evaluation takes for tests; together they replace all, and \"\" means the usual names")
+	f.when("tests", func(context.Context, *session) error {
+		to.TestPaths = new(slices.DeleteFunc(*tests, func(pattern string) bool { return pattern == "" }))
 		return nil
 	})
 	f.boolean(&to.ShareRegistryTokens, "share-registry-tokens", "give its agents your registry tokens, which otherwise only the setup gets")

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/source"
 )
@@ -67,7 +68,8 @@ func (s *session) uploadSkills(
 func writeImportForm(form *multipart.Writer, request skill.ImportRequest) error {
 	for name, value := range map[string]string{
 		"as": request.As, "key": request.Key, "keepOthers": jsonx.Encode(request.KeepOthers),
-		"paths": jsonx.Encode(request.Paths), "files": jsonx.Encode(request.Files),
+		"unsaved": jsonx.Encode(ptr.NonZero(request.Unsaved)),
+		"paths":   jsonx.Encode(request.Paths), "files": jsonx.Encode(request.Files),
 	} {
 		if value == "" || value == "null" && name != "key" {
 			continue

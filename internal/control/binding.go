@@ -47,11 +47,15 @@ func NotBound(why string) error {
 
 // Actor returns the Actor that represents the run when it calls a service method.
 func (b *Binding) Actor() Actor {
-	return Actor{
-		Type: ActorAgent, AgentID: b.AgentID, CompanyID: b.CompanyID, Run: b, Chain: b.Chain, AllowanceID: b.AllowanceID,
-		reach: store.Reach(b.Reach),
+	actor := Actor{Type: ActorAgent, AgentID: b.AgentID, CompanyID: b.CompanyID, Run: b, Chain: b.Chain, AllowanceID: b.AllowanceID}
+	if !b.isSealed() {
+		actor.reach = store.Reach(b.Reach)
 	}
+	return actor
 }
+
+// isSealed is true for a trial of an evaluation. Its project holds the answer to its task, so it reaches only its own issue and run.
+func (b *Binding) isSealed() bool { return b.WakeReason == string(enum.TrialEvaluation) }
 
 // Mode returns the stricter of two work modes: the one the run was admitted with, and its issue's current one.
 func (b *Binding) Mode() enum.WorkMode {
@@ -64,12 +68,12 @@ func (b *Binding) HasTool(tool string) bool {
 	return slices.Contains(strings.Fields(b.ToolNames), tool)
 }
 
-// RefuseIfContained returns an error if the run is contained: a replay that may change only its own issue. what names the
+// RefuseIfContained returns an error if the run is contained: a trial that may change only its own issue. what names the
 // refused action.
 func (b *Binding) RefuseIfContained(what string) error {
 	if !b.Contained {
 		return nil
 	}
-	return fault.New(fault.ReplayRestricted, "%s is refused: this run is a replay, and may change only its own task, %s; go on without it",
+	return fault.New(fault.ReplayRestricted, "%s is refused: this run is a trial, and may change only its own task, %s; go on without it",
 		what, b.IssueIdentifier)
 }

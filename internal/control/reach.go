@@ -56,7 +56,9 @@ func (a Actor) reachesRow(ctx context.Context, q *db.Queries, row any) (bool, er
 	case db.Project:
 		return a.Reaches(&row.ID), nil
 	case db.Issue:
-		return a.Reaches(row.ProjectID), nil
+		return a.ReachesIssueIn(row.ID, row.ProjectID), nil
+	case db.Evaluation:
+		return a.Reaches(&row.ProjectID), nil
 	case db.Routine:
 		return a.Reaches(row.ProjectID), nil
 	case db.Budget:
@@ -90,12 +92,20 @@ func (a Actor) ReachesIssue(ctx context.Context, q *db.Queries, id string) (bool
 	if store.IsNoRows(err) {
 		return false, nil
 	}
-	return err == nil && a.Reaches(projectID), err
+	return err == nil && a.ReachesIssueIn(id, projectID), err
+}
+
+// ReachesIssueIn is ReachesIssue for a caller that knows the issue's project.
+func (a Actor) ReachesIssueIn(id string, projectID *string) bool {
+	return a.Reaches(projectID) || a.Run != nil && a.Run.isSealed() && a.Run.IssueID == id
 }
 
 // ReachesRun reports whether the actor reaches every project that the run was admitted with. Reaching the project of its
 // issue is not enough, since its transcript holds whatever it read in the others.
 func (a Actor) ReachesRun(ctx context.Context, q *db.Queries, id string) (bool, error) {
+	if a.Run != nil && a.Run.isSealed() {
+		return a.Run.ID == id, nil
+	}
 	projectIDs, err := q.ListAdmittedProjects(ctx, id)
 	return len(projectIDs) > 0 && !slices.ContainsFunc(projectIDs, func(id string) bool { return !a.Reaches(&id) }), err
 }

@@ -28,6 +28,8 @@ func (r *run) checkWork() (err error) {
 		// Skip the check: the problems send the work back to the agent anyway, or nothing was committed.
 	case w.Repository == nil:
 		r.result.Check, err = r.runCheck(r.agentsConfinement(), w.Dir)
+	case r.start.Answer != nil:
+		r.result.Check, err = r.checkTrial()
 	default:
 		r.result.Check, err = r.checkCommit(w.Repository, w.Head())
 	}
@@ -50,25 +52,14 @@ func (r *run) reportIgnoredFiles() {
 
 // checkCommit runs the setup and the check in a new checkout, with a home and caches that no agent can write to.
 func (r *run) checkCommit(repository *workspace.Repository, commit string) (check *wire.Check, err error) {
-	at, err := r.checkOutForCheck(repository, "check", commit)
-	if err != nil {
-		return nil, err
-	}
 	r.status("checking a clean checkout of " + commit[:12])
-	check, err = r.setUpForCheck(repository, at)
-	if err == nil && !check.Passed && r.withholdsTokens() {
-		// The caches may lack something private. The failed setup has written to its folders, so start again in new ones.
-		if trusted := repository.TrustedCommit(r.ctx, commit); trusted != "" {
-			if at, err = r.checkOutAfterTrustedSetup(repository, trusted, commit); err == nil {
-				check, err = r.setUpForCheck(repository, at)
-			}
-		}
-	}
+	at, check, err := r.setUpCheckout(repository, "check", commit)
 	switch {
 	case err != nil:
 		return nil, err
 	case !check.Passed:
-		check.Output += "\nThe setup failed on a clean checkout of the commit, so the check could not start.\n"
+		check.SetupFailed = true
+		check.Output += wire.SetupFailedNote
 	default:
 		if check, err = r.runCheck(r.confinementOf(repository, at), at.dir); err != nil {
 			return nil, err
@@ -85,6 +76,23 @@ func (r *run) checkCommit(repository *workspace.Repository, commit string) (chec
 	return check, nil
 }
 
+// setUpCheckout checks a commit out in the named folder of the run's, and runs its setup.
+func (r *run) setUpCheckout(repository *workspace.Repository, name, commit string) (at checkout, setup *wire.Check, err error) {
+	if at, err = r.checkOutForCheck(repository, name, commit); err != nil {
+		return at, nil, err
+	}
+	setup, err = r.setUpForCheck(repository, at)
+	if err == nil && !setup.Passed && r.withholdsTokens() {
+		// The caches may lack something private. The failed setup has written to its folders, so start again in new ones.
+		if trusted := repository.TrustedCommit(r.ctx, commit); trusted != "" {
+			if at, err = r.checkOutAfterTrustedSetup(repository, "re"+name, trusted, commit); err == nil {
+				setup, err = r.setUpForCheck(repository, at)
+			}
+		}
+	}
+	return at, setup, err
+}
+
 func (r *run) checkOutForCheck(repository *workspace.Repository, name, commit string) (at checkout, err error) {
 	err = r.timed("checkout", func() (err error) {
 		if at, err = r.newCheckout(name); err != nil {
@@ -99,8 +107,8 @@ func (r *run) checkOutForCheck(repository *workspace.Repository, name, commit st
 }
 
 // checkOutAfterTrustedSetup returns a checkout of commit that has what the trusted commit's setup installs with the tokens.
-func (r *run) checkOutAfterTrustedSetup(repository *workspace.Repository, trusted, commit string) (checkout, error) {
-	at, err := r.checkOutForCheck(repository, "recheck", trusted)
+func (r *run) checkOutAfterTrustedSetup(repository *workspace.Repository, name, trusted, commit string) (checkout, error) {
+	at, err := r.checkOutForCheck(repository, name, trusted)
 	if err != nil {
 		return at, err
 	}

@@ -50,6 +50,11 @@ func (r *run) deliver(ctx context.Context, commitErr error) {
 	if r.workspace.Branch == "" || r.start.ReadOnly {
 		return
 	}
+	if r.start.Answer != nil {
+		r.result.HeadCommit = r.workspace.Head()
+		r.reportPatch(ctx)
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, pushLimit)
 	defer cancel()
 	began := time.Now()

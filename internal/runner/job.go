@@ -47,7 +47,7 @@ func (r *run) isJob() bool { return r.events.outbox == nil }
 func (r *run) doJob(job wire.Job) (result wire.JobResult, err error) {
 	switch {
 	case job.Collect != nil:
-		result.Collected, err = r.hub.collect(r.ctx, job.Collect.DryRun)
+		result.Collected, err = r.hub.collect(r.ctx, *job.Collect)
 		return result, err
 	case job.Remotes != nil:
 		result.Remotes, err = workspace.Remotes(r.ctx, *job.Remotes)
@@ -82,6 +82,11 @@ func (r *run) doJob(job wire.Job) (result wire.JobResult, err error) {
 		*result.Published, err = repository.Publish(r.ctx, *job.Publish)
 	case job.Conflicts != nil:
 		result.Conflicts, err = repository.Conflicts(r.ctx)
+	case job.Commits != nil:
+		result.Commits, err = repository.PastCommits(r.ctx, *job.Commits)
+	case job.Vet != nil:
+		result.Vetted = &wire.Vetted{}
+		*result.Vetted, err = r.vet(repository, *job.Vet)
 	default:
 		err = errors.New("the runner does not know this job; upgrade it")
 	}
@@ -126,6 +131,7 @@ func (r *run) deliverAgain(job wire.DeliverJob) error {
 	if err := r.makeRunFolder(); err != nil {
 		return err
 	}
+	r.adopts = job.Adopt != nil
 	if err := r.openWorkspace(); err != nil {
 		return err
 	}

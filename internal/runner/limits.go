@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/awake"
@@ -47,6 +48,7 @@ func (r *run) limitSilence() (end func()) {
 				return
 			}
 		}
+		r.silence.expired.Store(true)
 		r.stop(&stopError{wire.TimedOut, fmt.Sprintf("the agent was silent for %v; if it needs longer, raise its silenceSeconds", limit)})
 	}()
 	return func() { close(ended) }
@@ -60,6 +62,8 @@ type silenceTimer struct {
 	pauses int
 	// open has the ids of the agent's commands and calls that await their results.
 	open map[string]bool
+	// expired is set once the timer has stopped the run.
+	expired atomic.Bool
 }
 
 // follow keeps the timer stopped from an agent's command or call to its result.

@@ -140,6 +140,7 @@ func (r *run) openModelGateways() (end func(), err error) {
 		endpoint, _ := url.Parse(address) // TargetOf has parsed it
 		gateway := &egress.ModelGateway{
 			Outbound: r.network.outbound, Endpoint: endpoint, Key: access.key, StandIn: access.standIn, Count: r.countModelCall,
+			Ended: r.modelFailed.Store,
 			Admit: func(ctx context.Context) error { return r.admitModelCall(ctx, target) },
 		}
 		access.gatewayURL = gateway.URL(listener)

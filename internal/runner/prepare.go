@@ -74,8 +74,12 @@ func (r *run) prepare() error {
 	if err != nil {
 		return err
 	}
+	branch := r.workspace.Branch
+	if r.start.Answer != nil {
+		branch = "" // it is never pushed
+	}
 	r.events.record(wire.Event{Kind: wire.EventPrepared, Prepared: &wire.Prepared{
-		Branch:           r.workspace.Branch,
+		Branch:           branch,
 		TargetBranch:     r.workspace.TargetBranch,
 		BranchBase:       r.workspace.BranchBase,
 		BaseCommit:       r.workspace.BaseCommit,
@@ -91,8 +95,8 @@ func (r *run) workspaceSpec() workspace.Spec {
 	return workspace.Spec{
 		Home: r.hub.config.Home, Issue: r.start.Issue, Project: r.project(),
 		Author: r.start.Author, Agent: r.start.Agent.Name, RunID: r.start.RunID, ContextDigest: r.start.Context.AggregateDigest,
-		Secrets: r.secrets(), Throwaway: r.start.ReadOnly, Notify: r.status,
-		Forge: r.hub.askForge(r.start.Issue), NoIgnoredFiles: r.start.NoSecrets,
+		Secrets: r.secrets(), Throwaway: r.start.ReadOnly, Adopt: r.adopts, Notify: r.status,
+		Forge: r.hub.askForge(r.start.Issue), NoIgnoredFiles: r.start.NoSecrets, Sealed: r.start.Answer != nil,
 		Confinement: workspace.Confinement{Sandbox: r.system, TempDir: r.folders.temp},
 	}
 }

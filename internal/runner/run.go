@@ -44,6 +44,8 @@ type run struct {
 	usage     usageTotals
 	// agentErrors is the end of what the agent's program wrote to its standard error.
 	agentErrors proc.Tail
+	// modelFailed is set while the last call through a model gateway is one that the endpoint failed.
+	modelFailed atomic.Bool
 	// workspaceDir is set once the hub may ask for the workspace's files.
 	workspaceDir atomic.Pointer[string]
 
@@ -53,6 +55,8 @@ type run struct {
 	workspace *workspace.Workspace
 	copy      workingCopy
 	inputs    inputs
+	// adopts is set for a job that gives the issue another's work.
+	adopts bool
 	// untouched means that this run made the issue's clone, and that no agent has had a home or a cache for the issue.
 	untouched bool
 	// baseFiles are the files of the base commit, and registries where their dependencies come from.
@@ -166,11 +170,14 @@ func (r *run) work() {
 	finished := err == nil && !r.start.ReadOnly && (last.Check || r.start.Replay)
 	commitErr := r.commit(saving, workspace.Work{Finished: finished, Summary: last.Summary, DespiteHooks: r.start.LastTry})
 	if err == nil {
-		if finished && !r.onlyLooked() {
+		if r.start.Answer != nil && commitErr != nil {
+			err = commitErr
+		} else if finished && !r.onlyLooked() {
 			err = r.checkWork()
 		}
 		r.recordEnding(err)
 	}
+	r.result.AgentFailed = r.start.Answer != nil && (commitErr == nil || r.ctx.Err() != nil) && r.isAgentsFailure(err)
 	r.deliver(saving, commitErr)
 }
 

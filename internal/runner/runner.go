@@ -87,7 +87,7 @@ func New(config Config) (*Runner, error) {
 		return nil, err
 	}
 	config.Host.Sandbox = config.Sandbox.Report()
-	config.Host.TakesJobs, config.Host.KnowsForges = true, true
+	config.Host.TakesJobs, config.Host.KnowsForges, config.Host.KnowsEvaluations = true, true, true
 	home, err := filepath.Abs(config.Home)
 	if err == nil {
 		err = errors.Join(os.MkdirAll(filepath.Join(home, runsFolder), 0o700),

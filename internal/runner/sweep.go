@@ -48,9 +48,9 @@ func (c *hubSession) sweepRegularly(ctx context.Context) {
 	}
 }
 
-// collect runs a thorough sweep at a person's request, and returns what was removed or kept, and why.
-func (c *hubSession) collect(ctx context.Context, dryRun bool) ([]wire.Collected, error) {
-	results, err := c.sweepIssues(ctx, true, dryRun)
+// collect runs a sweep on request, and returns what was removed or kept, and why.
+func (c *hubSession) collect(ctx context.Context, job wire.CollectJob) ([]wire.Collected, error) {
+	results, err := c.sweepIssues(ctx, !job.Quick, job.DryRun)
 	return append(results, workspace.DeletedCommits(ctx, c.config.Home)...), err
 }
 
@@ -95,7 +95,7 @@ func (c *hubSession) sweepIssues(ctx context.Context, thorough, dryRun bool) (re
 	defer scratch.cleanUp()
 	for _, id := range ids {
 		held := issues[id]
-		freeable := held.State == wire.HeldDeleted || held.State == wire.HeldClosed && held.Merge != nil
+		freeable := held.State == wire.HeldDeleted || held.State == wire.HeldDiscarded || held.State == wire.HeldClosed && held.Merge != nil
 		held.ID = id
 		tried[id] = freeable
 		if !thorough && (!freeable || s.tried[id]) {

@@ -65,6 +65,8 @@ type Config struct {
 	Capture       capture.Limits
 	// ForgePoll is the time between two polls of the forges. ForgeSettle, if set, replaces pull.DefaultSettle.
 	ForgePoll, ForgeSettle time.Duration
+	// TrialRetryWait, if set, replaces eval.DefaultRetryWait.
+	TrialRetryWait time.Duration
 	// Resolve, if set, replaces the system's resolver for the hosts that this server's runs ask for.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	// WrapBlobs, if set, wraps the blob store, so that a test can observe it or inject faults.

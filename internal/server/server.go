@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/eval"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pull"
@@ -46,6 +47,7 @@ type Server struct {
 	store   *store.Store
 	runs    *run.Service
 	pulls   *pull.Service
+	evals   *eval.Service
 	api     *api.API
 	console *console.Console
 	metrics *metrics.Metrics
@@ -183,6 +185,7 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.config.StartsRuns() {
 		group.Go(func() error { return s.runs.Dispatch(ctx) })
 		group.Go(func() error { return s.pulls.Run(ctx) })
+		group.Go(func() error { return s.evals.Run(ctx) })
 	}
 	group.Go(func() error {
 		err := s.runRunner(ctx, serving, stopServing)

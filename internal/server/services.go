@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/control/capture"
 	"github.com/belay/belay/internal/control/dependents"
 	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/control/eval"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/issue"
@@ -70,7 +71,9 @@ func (s *Server) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	skills := &skill.Service{Store: s.store, Content: content, Folders: bundle.NewFolderCache(content, rememberedSkillFolders), TempDir: temp}
+	skills := &skill.Service{
+		Store: s.store, Content: content, Folders: bundle.NewFolderCache(content, rememberedSkillFolders), TempDir: temp, Sign: secrets.Digest,
+	}
 	connectors := &install.Service{Store: s.store, Host: &release.Host{
 		ID: s.homeID, Home: string(c.Home), Dir: c.Home.Path(home.ConnectorsDir), Content: content, Env: os.Environ(), Policy: c.Sandbox.Policy,
 	}}
@@ -94,6 +97,10 @@ func (s *Server) connect(ctx context.Context) error {
 	webhooks := &webhook.Service{Store: s.store, Secrets: secrets}
 	runners := &fleet.Service{Store: s.store}
 	reviews := &review.Service{Store: s.store, Fleet: runners, Sign: secrets.Digest, HasOwnRunner: !c.NoRunner && c.StartsRuns()}
+	s.evals = &eval.Service{
+		Store: s.store, Runs: s.runs, Review: reviews, Fleet: runners, Log: c.Log,
+		ServerID: s.homeID, RetryWait: cmp.Or(c.TrialRetryWait, eval.DefaultRetryWait),
+	}
 	s.hub = &hub.Hub{
 		Store: s.store, Runs: s.runs, Fleet: runners, Review: reviews, Assets: assets, Content: content,
 		ServerURL: s.url, Grace: shutdownGrace, Log: c.Log,
@@ -122,7 +129,7 @@ func (s *Server) connect(ctx context.Context) error {
 		Documents: documents, Routines: routines, Connectors: connectors, Team: teams, Review: reviews, Pulls: s.pulls,
 		Version: c.Version, Log: c.Log, Store: s.store, Org: orgs, Issues: issues, Connections: outside, LocalTrusted: c.LocalTrusted,
 		Ready:  func(ctx context.Context) error { return s.ready(ctx, blobs) },
-		Assets: assets, Captures: captures, Proof: proofs, Phone: phones,
+		Assets: assets, Captures: captures, Proof: proofs, Phone: phones, Evals: s.evals,
 		TempDir: temp, Skills: skills, Secrets: secrets, Runs: s.runs, APITools: c.APITools, MaxReceipts: c.MaxReceipts,
 	})
 	s.console = console.New(console.Config{

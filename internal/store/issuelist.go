@@ -101,7 +101,7 @@ func (s *Store) selectIssues(q IssueQuery, arg func(any) string) (source issueSo
 	} else {
 		return source, nil
 	}
-	where = []string{source.where}
+	where = []string{source.where, "i.trial_of = ''"}
 	for _, equal := range []struct{ column, value string }{
 		{"priority", string(q.Priority)},
 		{"project_id", q.ProjectID},

@@ -32,6 +32,10 @@ sql:
             go_type: github.com/belay/belay/internal/enum.RevisionStatus
           - column: interactions.status
             go_type: github.com/belay/belay/internal/enum.InteractionStatus
+          - column: attempt_sets.status
+            go_type: github.com/belay/belay/internal/enum.AttemptsStatus
+          - column: evaluations.status
+            go_type: github.com/belay/belay/internal/enum.EvaluationStatus
           - column: issues.status
             go_type: github.com/belay/belay/internal/enum.IssueStatus
           - column: issues.priority

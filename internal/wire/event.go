@@ -115,6 +115,8 @@ type Result struct {
 	Reason string `json:"reason,omitempty"`
 	// Quota is set if the run failed because the provider hit a rate limit or ran out of quota.
 	Quota *Quota `json:"quota,omitempty"`
+	// AgentFailed is set if a trial of an evaluation failed or timed out by its agent's doing.
+	AgentFailed bool `json:"agentFailed,omitempty"`
 	// Check is set if the check ran.
 	Check *Check `json:"check,omitempty"`
 
@@ -170,9 +172,13 @@ type Quota struct {
 	ResetAt time.Time `json:"resetAt,omitzero"`
 }
 
+// SetupFailedNote ends the output of a check whose setup failed.
+const SetupFailedNote = "\nThe setup failed on a clean checkout of the commit, so the check could not start.\n"
+
 // Check is the outcome of an issue's check.
 type Check struct {
-	Passed bool `json:"passed"`
+	Passed      bool `json:"passed"`
+	SetupFailed bool `json:"setupFailed,omitempty" doc:"The checkout's setup failed, so the command did not start"`
 	// Output is the last 16 KiB of what it printed, as valid UTF-8.
 	Output         string   `json:"output"`
 	Command        string   `json:"command,omitempty"`

@@ -16,6 +16,9 @@ type Job struct {
 	Remotes   *RemotesJob   `json:"remotes,omitempty"`
 	Publish   *PublishJob   `json:"publish,omitempty"`
 	Conflicts *ConflictsJob `json:"conflicts,omitempty"`
+
+	Commits *CommitsJob `json:"commits,omitempty"`
+	Vet     *VetJob     `json:"vet,omitempty"`
 }
 
 // JobResult is the reply to Job. Only the fields for that kind of job are set.
@@ -32,6 +35,9 @@ type JobResult struct {
 	Remotes   []string   `json:"remotes,omitempty"`
 	Published *Published `json:"published,omitempty"`
 	Conflicts []string   `json:"conflicts,omitempty"`
+
+	Commits []PastCommit `json:"commits,omitempty"`
+	Vetted  *Vetted      `json:"vetted,omitempty"`
 }
 
 // ChangesJob asks what merging the issue's branch would change in its target.
@@ -118,11 +124,21 @@ type DeliverJob struct {
 	AllowLarge bool   `json:"allowLarge,omitempty"`
 	// Checked is a commit that was already checked. The check is skipped if it is still the branch's tip.
 	Checked string `json:"checked,omitempty"`
+	// Adopt is set for an issue that has no work of its own, and takes another's.
+	Adopt *Adoption `json:"adopt,omitempty"`
+}
+
+// Adoption names the work that a DeliverJob makes an issue's branch of. The hub puts its commits into the job's Start.
+type Adoption struct {
+	FromIssueID string `json:"fromIssueId"`
+	Head        string `json:"head"`
 }
 
 // CollectJob removes the workspaces, homes and branches of merged and deleted issues.
 type CollectJob struct {
 	DryRun bool `json:"dryRun,omitempty"`
+	// Quick does only what the runner's next regular sweep would.
+	Quick bool `json:"quick,omitempty"`
 }
 
 // Collected says whether one of an issue's leftovers on a runner was removed or kept, and why.
@@ -173,9 +189,11 @@ type IssueState struct {
 type HeldState string
 
 // The states of an issue whose files a runner has. HeldWorking means that an agent is working on the issue, open or closed.
+// HeldDiscarded is for a trial whose work nobody wants any more.
 const (
-	HeldWorking HeldState = "working"
-	HeldOpen    HeldState = "open"
-	HeldClosed  HeldState = "closed"
-	HeldDeleted HeldState = "deleted"
+	HeldWorking   HeldState = "working"
+	HeldOpen      HeldState = "open"
+	HeldClosed    HeldState = "closed"
+	HeldDeleted   HeldState = "deleted"
+	HeldDiscarded HeldState = "discarded"
 )

@@ -128,6 +128,8 @@ type Host struct {
 	TakesJobs bool `json:"takesJobs,omitempty"`
 	// KnowsForges is set by a runner that obeys Issue.OnForge and Start.NoSecrets.
 	KnowsForges bool `json:"knowsForges,omitempty"`
+	// KnowsEvaluations is set by a runner that obeys Start.Answer.
+	KnowsEvaluations bool `json:"knowsEvaluations,omitempty"`
 }
 
 // Welcome accepts a runner.

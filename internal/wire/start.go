@@ -20,6 +20,9 @@ type Start struct {
 	// Replay runs the project's check even if the agent does not report its work as done, and discards the agent's
 	// changes to its own instructions and notes.
 	Replay bool `json:"replay,omitempty"`
+	// Answer is set for a trial of an evaluation. Its clone has nothing newer than its base, its check gets the answer's tests, and
+	// its branch is not pushed.
+	Answer *Answer `json:"answer,omitempty"`
 	// NoSecrets is for a run that reads a stranger's work. It gets none of the user's tokens and ignored files, and its changes to
 	// its own instructions and notes are discarded.
 	NoSecrets bool `json:"noSecrets,omitempty"`

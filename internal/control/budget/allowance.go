@@ -99,6 +99,17 @@ func (s *Service) Grant(ctx context.Context, actor control.Actor, id string, in 
 		})
 }
 
+// AllowAhead lets an allowance spend planned, and then the company's figures, counted from what it has spent by now.
+func AllowAhead(ctx context.Context, tx *store.Tx, id string, planned spend.Amount) error {
+	t, err := loadAllowance(ctx, tx.Queries, id)
+	if err != nil {
+		return err
+	}
+	t.spentAtGrant = t.spent
+	t.spentAtGrant.Add(planned)
+	return t.save(ctx, tx)
+}
+
 // checkGrant refuses a grant that is not needed, or is not the next one. A number of 0 stands for the next one.
 func (t *allowanceTally) checkGrant(number int64) error {
 	switch {

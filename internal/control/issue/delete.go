@@ -6,6 +6,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/budget"
+	"github.com/belay/belay/internal/control/wake"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/ptr"
@@ -24,6 +25,9 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (I
 		if run, err := tx.GetLiveRun(ctx, row.ID); err == nil {
 			return Issue{}, fault.New(fault.Conflict, "run %s on %s is live; cancel it first", run.ID, row.Identifier)
 		} else if !store.IsNoRows(err) {
+			return Issue{}, err
+		}
+		if err := wake.CancelTrials(ctx, tx, actor, row.ID, row.Identifier+" was deleted"); err != nil {
 			return Issue{}, err
 		}
 		if !row.Status.Closed() {
@@ -52,8 +56,12 @@ func checkAgentMayDelete(ctx context.Context, tx *store.Tx, actor control.Actor,
 	if err != nil {
 		return err
 	}
+	attempts, err := tx.ListReplayRuns(ctx, &row.ID)
+	if err != nil {
+		return err
+	}
 	dependants, err := tx.ListDependants(ctx, row.ID)
-	if err == nil && (isParent || len(dependants) > 0 || row.ParentID != nil ||
+	if err == nil && (isParent || len(attempts) > 0 || row.TrialOf != "" || len(dependants) > 0 || row.ParentID != nil ||
 		row.AssigneeAgentID != nil || row.AssigneeUserID != nil || row.BranchBase != nil) {
 		return fault.New(fault.LifecycleRestricted,
 			"agents cannot delete an issue that is assigned, was worked on, or is related to another; ask a person with report_progress")

@@ -52,6 +52,7 @@ type Issue struct {
 	ChangeSize         *ChangeSize      `json:"changeSize" doc:"Of the branch at headCommit; null if it has none, or has moved since it was measured"`
 	BaseCommit         *string          `json:"baseCommit" doc:"Where the branch started"`
 	OriginConnectionID *string          `json:"originConnectionId" doc:"The connection whose inbound route made it"`
+	TrialOf            string           `json:"trialOf,omitempty" doc:"The id of the issue that this is an attempt at, or of its evaluation. Lists leave such issues out"`
 	CreatedByAgentID   *string          `json:"createdByAgentId"`
 	CreatedByUserID    *string          `json:"createdByUserId"`
 	CreatedAt          time.Time        `json:"createdAt"`
@@ -137,7 +138,7 @@ func Find(actor control.Actor, id string) control.Finder[db.Issue] {
 // request's field in the error.
 func Referenced(ctx context.Context, q *db.Queries, actor control.Actor, companyID, field, id string) (db.Issue, error) {
 	row, err := lookUp(ctx, q, id)
-	return row, control.CheckReference(field, "issue", row.CompanyID == companyID && actor.Reaches(row.ProjectID), err)
+	return row, control.CheckReference(field, "issue", row.CompanyID == companyID && actor.ReachesIssueIn(row.ID, row.ProjectID), err)
 }
 
 func lookUp(ctx context.Context, q *db.Queries, id string) (db.Issue, error) {
@@ -159,7 +160,7 @@ func ViewSummary(row db.Issue) Issue {
 		ID: row.ID, CompanyID: row.CompanyID, IssueNumber: row.Number, Identifier: row.Identifier, Title: row.Title,
 		Status: row.Status, Priority: row.Priority, WorkMode: row.WorkMode, ProjectID: row.ProjectID, ParentID: row.ParentID,
 		AssigneeAgentID: row.AssigneeAgentID, AssigneeUserID: row.AssigneeUserID, ResponsibleUserID: row.ResponsibleUserID,
-		OriginConnectionID: row.OriginConnectionID, BillingCode: row.BillingCode,
+		OriginConnectionID: row.OriginConnectionID, BillingCode: row.BillingCode, TrialOf: row.TrialOf,
 		BaseRef: row.BaseRef, Branch: row.Branch, BaseCommit: row.BranchBase,
 		TargetBranch: row.TargetBranch, HeadCommit: row.HeadCommit, Check: ptr.NonZero(row.CheckCommand),
 		Setup: ptr.NonZero(row.SetupCommand), CheckResult: CheckResultOf(row), Merged: viewMerged(row),

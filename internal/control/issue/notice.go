@@ -96,7 +96,7 @@ func updateStatusNotices(ctx context.Context, tx *store.Tx, actor control.Actor,
 	}
 	var resolved []notice.Kind
 	if from == enum.IssueInReview || from == enum.IssueBlocked {
-		resolved = append(resolved, notice.Review, notice.Blocked)
+		resolved = append(resolved, notice.Review, notice.Blocked, notice.Pick)
 	}
 	if actor.Type == control.ActorUser || on.Status.Closed() {
 		resolved = append(resolved, notice.ChainStopped)

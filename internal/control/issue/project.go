@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/testpath"
 )
 
 // Project groups issues, and says where their code is.
@@ -33,6 +34,8 @@ type Project struct {
 
 	ShareRegistryTokens bool `json:"shareRegistryTokens"`
 	PullRequests        bool `json:"pullRequests"`
+
+	TestPaths []string `json:"testPaths"`
 }
 
 // ProjectHost holds the fields that run a command on a host, name a path there or open its network. Only the operator may set them.
@@ -47,9 +50,10 @@ type ProjectHost struct {
 
 // ProjectFields holds the fields that ProjectDraft and ProjectPatch share.
 type ProjectFields struct {
-	Description  *string `json:"description,omitempty"`
-	BaseBranch   *string `json:"baseBranch,omitempty" maxLength:"255" doc:"Where branches start; by default the repository's default branch"`
-	PullRequests *bool   `json:"pullRequests,omitempty" doc:"Send the work of each new issue, but not of a sub-issue, as a pull request"`
+	Description  *string   `json:"description,omitempty"`
+	BaseBranch   *string   `json:"baseBranch,omitempty" maxLength:"255" doc:"Where branches start; by default the repository's default branch"`
+	PullRequests *bool     `json:"pullRequests,omitempty" doc:"Send the work of each new issue, but not of a sub-issue, as a pull request"`
+	TestPaths    *[]string `json:"testPaths,omitempty" maxItems:"100" doc:"Which files an evaluation takes for tests, as patterns like those of .gitignore; by default the usual names"`
 	ProjectHost
 }
 
@@ -108,7 +112,7 @@ func patchProject(ctx context.Context, tx *store.Tx, actor control.Actor, row *d
 			return err
 		}
 	}
-	if (patch.BaseBranch != nil || patch.PullRequests != nil) && actor.IsAgent() {
+	if (patch.BaseBranch != nil || patch.PullRequests != nil || patch.TestPaths != nil) && actor.IsAgent() {
 		return errGitSettings
 	}
 	ptr.Set(&row.Name, patch.Name)
@@ -133,6 +137,14 @@ func patchProject(ctx context.Context, tx *store.Tx, actor control.Actor, row *d
 			return err
 		}
 		row.Hosts = strings.Join(*patch.Hosts, " ")
+	}
+	if patch.TestPaths != nil {
+		for _, pattern := range *patch.TestPaths {
+			if err := testpath.Check(pattern); err != nil {
+				return fault.New(fault.Invalid, "testPaths: %w", err)
+			}
+		}
+		row.TestPaths = strings.Join(*patch.TestPaths, "\n")
 	}
 	row.UpdatedAt = tx.Now
 	return tx.SaveProject(ctx, db.SaveProjectParams(*row))
@@ -191,6 +203,10 @@ func (s *Service) DeleteProject(ctx context.Context, actor control.Actor, id str
 			if actor.IsAgent() && (row.Repository+row.BaseBranch+row.SetupCommand+row.CheckCommand+row.Hosts != "" || row.ShareRegistryTokens) {
 				return Project{}, errGitSettings
 			}
+			// No list shows these, so nobody could delete them first.
+			if err := tx.DeleteProjectTrials(ctx, &row.ID); err != nil {
+				return Project{}, err
+			}
 			used, err := tx.ProjectHasIssues(ctx, &row.ID)
 			if err != nil {
 				return Project{}, err
@@ -225,7 +241,12 @@ func viewProject(row db.Project) Project {
 	return Project{
 		ID: row.ID, CompanyID: row.CompanyID, Name: row.Name, Description: &row.Description, Repository: row.Repository,
 		BaseBranch: row.BaseBranch, Setup: row.SetupCommand, Check: row.CheckCommand, Hosts: strings.Fields(row.Hosts),
-		ShareRegistryTokens: row.ShareRegistryTokens, PullRequests: row.PullRequests,
+		ShareRegistryTokens: row.ShareRegistryTokens, PullRequests: row.PullRequests, TestPaths: TestPathsOf(row.TestPaths),
 		CreatedAt: store.Time(row.CreatedAt), UpdatedAt: store.Time(row.UpdatedAt),
 	}
+}
+
+// TestPathsOf returns the patterns in a project's column test_paths.
+func TestPathsOf(stored string) []string {
+	return strings.FieldsFunc(stored, func(r rune) bool { return r == '\n' })
 }

@@ -41,6 +41,8 @@ const (
 	NoCredit      Kind = "no_credit"
 	Forge         Kind = "forge"
 	RoutineFailed Kind = "routine_failed"
+	Pick          Kind = "pick"
+	Evaluation    Kind = "evaluation"
 	// Test is sent to one webhook on request, and is never in the inbox.
 	Test Kind = "test"
 )
@@ -51,7 +53,7 @@ func (Kind) Schema(huma.Registry) *huma.Schema {
 	for _, kind := range []Kind{
 		Ready,
 		Question, Approval, Review, Blocked, ChainStopped, BudgetWarning, BudgetStop, AllowanceStop, Undelivered, NoRunner, Quarantine,
-		HostRefused, NoCredit, CallFailed, Forge, RoutineFailed, Test,
+		HostRefused, NoCredit, CallFailed, Forge, RoutineFailed, Pick, Evaluation, Test,
 	} {
 		schema.Enum = append(schema.Enum, string(kind))
 	}

@@ -25,11 +25,24 @@ func (s *Service) PinInstructions(ctx context.Context, agent Agent) (manifest.In
 	if err != nil {
 		return manifest.Instructions{}, err
 	}
-	pinned := manifest.Instructions{EntryPath: current.EntryPath}
+	return s.pinRevision(ctx, agent, current)
+}
+
+// PinDraft pins instructions that the agent does not have, as PinInstructions would if it had them.
+func (s *Service) PinDraft(ctx context.Context, actor control.Actor, agent Agent, in InstructionsDraft) (manifest.Instructions, error) {
+	prepared, err := s.PrepareInstructions(ctx, actor, in)
+	if err != nil {
+		return manifest.Instructions{}, err
+	}
+	return s.pinRevision(ctx, agent, prepared.revision)
+}
+
+func (s *Service) pinRevision(ctx context.Context, agent Agent, r revision) (pinned manifest.Instructions, err error) {
+	pinned.EntryPath = r.EntryPath
 	if agent.WorkingCopy == enum.WorkingCopyEntry || agent.WorkingCopy == enum.WorkingCopyFiles {
 		pinned.WorkingCopy = agent.WorkingCopy
 	}
-	pinned.Bundle, err = s.pinnedPart(ctx, current, pinned.WorkingCopy)
+	pinned.Bundle, err = s.pinnedPart(ctx, r, pinned.WorkingCopy)
 	return pinned, err
 }
 

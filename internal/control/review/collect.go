@@ -3,12 +3,15 @@ package review
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/run"
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/wire"
 )
 
@@ -70,15 +73,48 @@ func (s *Service) issueState(
 		held.Project = *project
 	}
 	progress, err := s.Store.GetIssueProgress(ctx, id)
+	if err != nil {
+		return held, err
+	}
+	discarded, err := s.isDiscardedTrial(ctx, row, last)
 	switch {
 	case progress.Working:
 		held.State = wire.HeldWorking
+	case discarded:
+		held.State = wire.HeldDiscarded
 	case row.Status.Closed():
 		held.State = wire.HeldClosed
 	default:
 		held.State = wire.HeldOpen
 	}
 	return held, err
+}
+
+// isDiscardedTrial reports whether an issue is an ended trial of an evaluation, or an attempt at an issue that has since had its pick or
+// been deleted. One that a person has taken further is neither, unless it was picked.
+func (s *Service) isDiscardedTrial(ctx context.Context, on db.Issue, last db.Run) (bool, error) {
+	if on.TrialOf == "" || !on.Status.Closed() {
+		return false, nil
+	}
+	if last.WakeReason == string(enum.TrialEvaluation) {
+		return true, nil
+	}
+	set, err := s.Store.GetAttemptSet(ctx, on.TrialOf)
+	if store.IsNoRows(err) {
+		return last.ReplayID != nil, nil
+	}
+	return set.Status == enum.AttemptsPicked && (last.ReplayID != nil || set.PickedIssueID == on.ID), err
+}
+
+// FreeSoon has the company's runners free what their next regular sweep would. It is only a hint, so a failure is ignored.
+func (s *Service) FreeSoon(ctx context.Context, companyID string) {
+	const patience = 5 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	hosts, _ := s.Store.ListOnlineHosts(ctx, store.Now(), companyID)
+	for _, holder := range fleet.TakingJobs(hosts, nil) {
+		_, _ = s.Fleet.Ask(ctx, holder, wire.Job{Collect: &wire.CollectJob{Quick: true}})
+	}
 }
 
 // CollectRequest asks the runners to delete the files that they no longer need (see Collect).

@@ -74,6 +74,8 @@ func (s *Service) claim(ctx context.Context, to *fleet.HostSession, due db.ListD
 			return end(ctx, tx, row, wire.Cancelled, "the issue was "+string(on.Status)+" before the run started")
 		case refusal == nil && !to.KnowsForges && (on.Forge != "" || start.NoSecrets):
 			return failToStart(ctx, tx, row, fault.New(fault.Conflict, "its runner is too old for a forge; upgrade it"))
+		case !to.KnowsEvaluations && groupOf(row, enum.TrialEvaluation) != nil:
+			return failToStart(ctx, tx, row, fault.New(fault.Conflict, "its runner is too old for an evaluation; upgrade it"))
 		case refusal != nil:
 			return failToStart(ctx, tx, row, refusal)
 		}

@@ -18,7 +18,7 @@ import (
 )
 
 // The values of Summary.Verdict, which is based on the project's check. A run that failed or timed out without a check also
-// counts as failed.
+// counts as failed, except that an evaluation holds against an agent only its own failures.
 const (
 	VerdictPassed = "passed"
 	VerdictFailed = "failed"
@@ -71,7 +71,7 @@ type Setting struct {
 // runDetails is what comparing or replaying a run needs: its summary, its inputs and its context.
 type runDetails struct {
 	Summary
-	inputs  startInputs
+	inputs  StartInputs
 	context manifest.Context
 }
 
@@ -147,10 +147,10 @@ func (s runDetails) settings() [][2]string {
 }
 
 func summarize(ctx context.Context, q *db.Queries, row db.Run) (s Summary, err error) {
-	if s.Run, err = view(row); err != nil {
+	if s.Run, err = View(row); err != nil {
 		return s, err
 	}
-	s.Verdict, s.ToolCalls = verdictOf(s.Run), []ToolCount{}
+	s.Verdict, s.ToolCalls = VerdictOf(s.Run), []ToolCount{}
 	counts, err := q.CountRunCalls(ctx, row.ID)
 	for _, count := range counts {
 		if count.Kind == string(wire.EventCommand) {
@@ -169,11 +169,14 @@ func summarize(ctx context.Context, q *db.Queries, row db.Run) (s Summary, err e
 	return s, err
 }
 
-func verdictOf(r Run) string {
+// VerdictOf judges a run.
+func VerdictOf(r Run) string {
 	switch {
+	case r.EvaluationID != nil && r.Status != enum.RunSucceeded && !r.AgentFailed:
+		return VerdictNone // it is live, or the machine or the vendor failed it
 	case r.Check != nil && r.Check.Passed:
 		return VerdictPassed
-	case r.Check != nil, r.Status == enum.RunFailed, r.Status == enum.RunTimedOut:
+	case r.EvaluationID != nil, r.Check != nil, r.Status == enum.RunFailed, r.Status == enum.RunTimedOut:
 		return VerdictFailed
 	default:
 		return VerdictNone

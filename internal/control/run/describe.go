@@ -137,8 +137,11 @@ func (s *Service) CompleteJob(ctx context.Context, job *wire.Job) error {
 	if err != nil {
 		return err
 	}
-	if job.Start.Issue, job.Start.Project, err = DescribeIssue(ctx, s.Store.Queries, on); err != nil {
+	if job.Start.Issue, job.Start.Project, err = DescribeIssue(ctx, s.Store.Queries, on); err != nil || job.Commits != nil {
 		return err
+	}
+	if job.Vet != nil {
+		return s.completeVetJob(ctx, job)
 	}
 	if job.Publish != nil || job.Conflicts != nil {
 		job.Start.Issue.OnForge = true
@@ -146,6 +149,17 @@ func (s *Service) CompleteJob(ctx context.Context, job *wire.Job) error {
 	}
 	if job.Changes != nil || job.Diff != nil || job.Read != nil || job.Merge != nil && job.Merge.NoCheck {
 		return nil
+	}
+	if job.Deliver != nil && job.Deliver.Adopt != nil {
+		if on.BranchBase != nil {
+			return fault.New(fault.Conflict, "%s has work of its own now, so it takes no other", on.Identifier)
+		}
+		if on, _, err = issue.Find(control.System, job.Deliver.Adopt.FromIssueID)(ctx, s.Store.Queries); err != nil {
+			return err
+		}
+		adopting := &job.Start.Issue
+		adopting.BaseCommit, adopting.HeadCommit = ptr.Value(on.BranchBase), job.Deliver.Adopt.Head
+		adopting.TargetBranch = cmp.Or(adopting.TargetBranch, ptr.Value(on.TargetBranch))
 	}
 	last, err := s.Store.GetLastStandardRun(ctx, on.ID)
 	if err != nil {
@@ -162,4 +176,16 @@ func (s *Service) CompleteJob(ctx context.Context, job *wire.Job) error {
 		return err
 	}
 	return s.addEarlierSecrets(ctx, last, last.RunnerID, &job.Start)
+}
+
+// completeVetJob gives a past task's check the conditions that it will have in a trial of the job's agent.
+func (s *Service) completeVetJob(ctx context.Context, job *wire.Job) error {
+	agent, _, err := org.FindAgent(control.System, job.Start.Agent.ID)(ctx, s.Store.Queries)
+	if err != nil || job.Start.Project == nil {
+		return cmp.Or(err, control.NotFound("project"))
+	}
+	s.withholdSecrets(&agent)
+	job.Start.Replay, job.Start.Answer = true, &wire.Answer{Commit: job.Vet.Head, TestPaths: job.Vet.TestPaths}
+	job.Start.Project.Setup, job.Start.Project.Check = job.Vet.Setup, job.Vet.Check
+	return s.describeAgent(ctx, agent, &job.Start)
 }

@@ -138,7 +138,7 @@ func (f *Facts) applyEvent(event wire.Event) {
 	}
 	if r := event.Result; r != nil {
 		f.setDelivery(*r)
-		f.ProviderVersion = r.ProviderVersion
+		f.ProviderVersion, f.AgentFailed, f.Quota = r.ProviderVersion, r.AgentFailed, r.Quota
 		maps.Copy(f.Timings, r.Timings)
 	}
 }
@@ -189,7 +189,7 @@ func (s *Service) Follow(ctx context.Context, actor control.Actor, id string, af
 			}
 		}
 		if !live(row.Status) {
-			return view(row)
+			return View(row)
 		}
 		select {
 		case <-changed:

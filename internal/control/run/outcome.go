@@ -18,10 +18,9 @@ const (
 	ReportBlocked     = "blocked"
 )
 
-// The wake reasons for a successor (a run that continues an earlier run) and for a trial (a run that is part of a replay).
+// The wake reasons for a successor (a run that continues an earlier run).
 const (
 	wakeRetry         = "retry"
-	wakeReplay        = "replay"
 	wakeQuota         = "quota"
 	wakeCheckFailed   = "check_failed"
 	wakeUndeliverable = "work_undeliverable"

@@ -106,11 +106,14 @@ func taskPrompt(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, star
 	return strings.Join(sections, "\n\n") + "\n", err
 }
 
+const repositoryCheckNote = "The task is done only if this check passes on a clean checkout of your committed work, " +
+	"which has no ignored files:"
+
 func checkNote(project wire.Project) string {
 	if project.Repository == "" {
 		return "The task is done only if this check passes:"
 	}
-	return "The task is done only if this check passes on a clean checkout of your committed work, which has no ignored files:"
+	return repositoryCheckNote
 }
 
 // folderNote tells the agent where in the repository the task was given.

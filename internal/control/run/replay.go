@@ -9,8 +9,6 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/audit"
-	"github.com/belay/belay/internal/control/budget"
-	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/skill"
 	"github.com/belay/belay/internal/control/wake"
@@ -21,8 +19,6 @@ import (
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
-	"github.com/belay/belay/internal/stringx"
-	"github.com/belay/belay/internal/wire"
 )
 
 // ReplayTerms are the options for replaying a run. At most one of model, skill and noApiTools may be set.
@@ -33,14 +29,6 @@ type ReplayTerms struct {
 	Repeat     int               `json:"repeat,omitempty" minimum:"1" maximum:"50" doc:"How many trials; 1 by default"`
 	Control    bool              `json:"control,omitempty" doc:"Pair each trial with one that goes without the variation"`
 	Live       bool              `json:"live,omitempty" doc:"Let the trials change other issues and outside services"`
-}
-
-// trial holds the settings for a run in a replay: either the original run's settings (the control), or those settings with
-// one change (the variation).
-type trial struct {
-	model, toolNames string
-	context          manifest.Context
-	control          bool
 }
 
 // Replay repeats a run with the same task, base commit and context. Each repetition, called a trial, is queued on a new issue.
@@ -74,8 +62,14 @@ func (s *Service) Replay(ctx context.Context, actor control.Actor, id string, te
 		if err := defaultToProjectCheck(ctx, tx, &from.inputs); err != nil {
 			return Replay{}, err
 		}
-		for _, arm := range slices.Repeat(arms, terms.Repeat) {
-			if err := arm.queue(ctx, tx, actor, row.ID, from, terms.Live); err != nil {
+		trial := Trial{
+			Kind: enum.TrialReplay, GroupID: row.ID, Inputs: from.inputs, Title: "Replay of " + from.IssueIdentifier + ": " + from.inputs.Title,
+			BaseRef: ptr.Value(from.BaseCommit), Role: from.Role, WorkMode: from.WorkMode, ResponsibleUserID: from.ResponsibleUserID,
+			Live: terms.Live,
+		}
+		for i, arm := range slices.Repeat(arms, terms.Repeat) {
+			trial.Arm, trial.Control = arm, terms.Control && i%2 == 0
+			if _, err := trial.Queue(ctx, tx, actor, row.CompanyID); err != nil {
 				return Replay{}, err
 			}
 		}
@@ -100,6 +94,8 @@ func (s *Service) checkReplay(
 		return nil, fault.New(fault.Conflict, "a person drove the run from a terminal, so it has no task to replay; choose another run")
 	case isReview(original):
 		return nil, fault.New(fault.Conflict, "the run reviewed a pull request, which a replay cannot reach; ask for the review again there")
+	case from.inputs.Answer != nil:
+		return nil, fault.New(fault.Conflict, "the run is a trial of an evaluation; for more of those, evaluate again with --repeat")
 	case from.Sandbox == nil:
 		return nil, fault.New(fault.Conflict,
 			"the run ended before its workspace was ready, so it has no starting state; comment on its issue to try again")
@@ -158,19 +154,22 @@ func (s *Service) modelKeysIn(env map[string]org.EnvValue) []string {
 	return names
 }
 
-// arms returns the trials of one round: the control, if there is one, and the replay itself.
-func (s *Service) arms(ctx context.Context, original db.Run, from runDetails, terms ReplayTerms) ([]trial, error) {
-	same := trial{model: from.Model, toolNames: original.ToolNames, context: from.context, control: true}
+// arms returns the arms of one round: the control, if there is one, and the replay itself.
+func (s *Service) arms(ctx context.Context, original db.Run, from runDetails, terms ReplayTerms) ([]Arm, error) {
+	same := Arm{
+		AgentID: from.AgentID, Provider: from.Provider, Model: from.Model, Effort: from.Effort, ToolNames: original.ToolNames,
+		Context: from.context,
+	}
 	varied, err := s.vary(ctx, original.CompanyID, same, terms)
 	if err != nil {
 		return nil, err
 	}
-	arms := []trial{varied}
+	arms := []Arm{varied}
 	if terms.Control {
-		arms = []trial{same, varied}
+		arms = []Arm{same, varied}
 	}
 	for _, arm := range arms {
-		if _, err := s.Pin.Restore(ctx, original.CompanyID, arm.context, arm.context.AggregateDigest); err != nil {
+		if _, err := s.Pin.Restore(ctx, original.CompanyID, arm.Context, arm.Context.AggregateDigest); err != nil {
 			return nil, err
 		}
 	}
@@ -178,8 +177,7 @@ func (s *Service) arms(ctx context.Context, original db.Run, from runDetails, te
 }
 
 // vary applies the replay's variation, if it has one, to a copy of the original run's settings.
-func (s *Service) vary(ctx context.Context, companyID string, t trial, terms ReplayTerms) (_ trial, err error) {
-	t.control = false
+func (s *Service) vary(ctx context.Context, companyID string, t Arm, terms ReplayTerms) (_ Arm, err error) {
 	variations := slices.DeleteFunc([]bool{terms.Model != "", terms.Skill != nil, terms.NoAPITools}, func(set bool) bool { return !set })
 	switch {
 	case len(variations) > 1:
@@ -188,28 +186,28 @@ func (s *Service) vary(ctx context.Context, companyID string, t trial, terms Rep
 	case len(variations) == 0 && terms.Control:
 		return t, fault.New(fault.Invalid, "control needs a variation to compare with; give one of model, skill and noApiTools")
 	case terms.Skill != nil:
-		if t.context.Skills, err = s.Pin.Skills.Repin(ctx, companyID, t.context.Skills, *terms.Skill); err != nil {
+		if t.Context.Skills, err = s.Pin.Skills.Repin(ctx, companyID, t.Context.Skills, *terms.Skill); err != nil {
 			return t, err
 		}
 	case terms.NoAPITools:
-		names := strings.Fields(t.toolNames)
+		names := strings.Fields(t.ToolNames)
 		if !slices.ContainsFunc(names, control.IsAPITool) {
 			return t, fault.New(fault.Invalid, "noApiTools: the run had no API tools")
 		}
-		t.toolNames = strings.Join(slices.DeleteFunc(names, control.IsAPITool), " ")
-		t.context.Tools.Tools = slices.DeleteFunc(slices.Clone(t.context.Tools.Tools), func(tool manifest.ToolPin) bool {
+		t.ToolNames = strings.Join(slices.DeleteFunc(names, control.IsAPITool), " ")
+		t.Context.Tools.Tools = slices.DeleteFunc(slices.Clone(t.Context.Tools.Tools), func(tool manifest.ToolPin) bool {
 			return control.IsAPITool(tool.Name)
 		})
 	default:
-		t.model = cmp.Or(terms.Model, t.model)
+		t.Model = cmp.Or(terms.Model, t.Model)
 		return t, nil
 	}
-	err = t.context.Seal()
+	err = t.Context.Seal()
 	return t, err
 }
 
 // defaultToProjectCheck gives the replay the project's current check, if the original run had none.
-func defaultToProjectCheck(ctx context.Context, tx *store.Tx, g *startInputs) error {
+func defaultToProjectCheck(ctx context.Context, tx *store.Tx, g *StartInputs) error {
 	if g.ProjectID == nil {
 		return nil
 	}
@@ -219,63 +217,4 @@ func defaultToProjectCheck(ctx context.Context, tx *store.Tx, g *startInputs) er
 	}
 	g.Check = cmp.Or(g.Check, project.CheckCommand)
 	return err
-}
-
-func (t trial) queue(ctx context.Context, tx *store.Tx, actor control.Actor, replayID string, from runDetails, live bool) error {
-	made, err := issue.Insert(ctx, tx, actor, from.CompanyID, issue.Draft{
-		Title: stringx.Clip("Replay of "+from.IssueIdentifier+": "+from.inputs.Title, maxTitleBytes), OpenPullRequest: new(false),
-		Fields: issue.Fields{
-			Description: &from.inputs.Description, ProjectID: jsonx.SetTo(ptr.Value(from.inputs.ProjectID)),
-			BaseRef: jsonx.SetTo(ptr.Value(from.BaseCommit)), Folder: &from.inputs.Folder,
-			Scheduling: issue.Scheduling{Status: new(enum.IssueInProgress), WorkMode: &from.WorkMode, AssigneeAgentID: jsonx.SetTo(from.AgentID)},
-		},
-	})
-	if err != nil {
-		return err
-	}
-	if err := tx.DeleteWake(ctx, made.ID, from.AgentID); err != nil {
-		return err
-	}
-	if err := tx.SetIssueOrigin(ctx, made.ID, from.inputs.OriginConnectionID); err != nil {
-		return err
-	}
-	on, err := tx.GetIssue(ctx, made.ID)
-	if err != nil {
-		return err
-	}
-	if holder, err := budget.FindExhausted(ctx, tx, scopeOf(on, from.AgentID)); err != nil {
-		return err
-	} else if holder != nil {
-		return fault.New(fault.LimitReached, "a budget has no room for all of the replay's runs, so none was started; raise it, or repeat less")
-	}
-	row, err := insert(ctx, tx, on, db.InsertRunParams{
-		CompanyID: on.CompanyID, IssueID: on.ID, IssueIdentifier: on.Identifier, AgentID: from.AgentID, Role: from.Role, WorkMode: from.WorkMode,
-		WakeReason: wakeReplay, ResponsibleUserID: from.ResponsibleUserID, Chain: 1, Tries: jsonx.Encode(attempts{}),
-		ContextDigest: t.context.AggregateDigest, ToolNames: t.toolNames,
-		Facts:    jsonx.Encode(Facts{Provider: from.Provider, Model: t.model, Effort: from.Effort}),
-		ReplayID: &replayID, ReplayControl: t.control, Contained: !live, AllowanceID: on.AllowanceID,
-	})
-	if err != nil {
-		return err
-	}
-	if err := tx.InsertRunContext(ctx, row.ID, jsonx.Encode(t.context)); err != nil {
-		return err
-	}
-	return tx.InsertRunBrief(ctx, row.ID, jsonx.Encode(from.inputs))
-}
-
-// maxTitleBytes is the length to which a trial's title is truncated, to stay within the limit for an issue's title.
-const maxTitleBytes = 490
-
-// closeTrial closes a trial's issue when its only run ends. A trial is never retried, since a retry would not start from the
-// same state.
-func closeTrial(ctx context.Context, tx *store.Tx, row db.Run, on db.Issue, result wire.Result) error {
-	status := enum.IssueCancelled
-	if result.Ending == wire.Succeeded && row.Report == ReportDone && result.Mergeable() {
-		status = enum.IssueDone
-	}
-	if parked(on.Status) || ptr.Value(on.AssigneeAgentID) != row.AgentID {
-		return nil // a person has closed the issue, moved it to the backlog or reassigned it
-	}
-	return issue.Move(ctx, tx, systemActorFor(row), on, status)
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -51,6 +52,8 @@ type Run struct {
 	ResponsibleUserID *string        `json:"responsibleUserId"`
 	PreviousRunID     *string        `json:"previousRunId" doc:"The run that this one continues, with the same context if it has the same agent"`
 	ReplayID          *string        `json:"replayId" doc:"The replay that this run is a trial of"`
+	AttemptAtIssueID  *string        `json:"attemptAtIssueId,omitempty" doc:"The issue that this run is an attempt at"`
+	EvaluationID      *string        `json:"evaluationId,omitempty" doc:"The evaluation that this run is a trial of"`
 	NotBefore         *time.Time     `json:"notBefore"`
 	WaitingFor        string         `json:"waitingFor,omitempty" doc:"Why a queued run has not started. Lists leave it out"`
 	ContextDigest     *string        `json:"contextDigest" doc:"null if the context could not be built"`
@@ -65,6 +68,9 @@ type Run struct {
 
 // Live is true until the run has ended.
 func (r Run) Live() bool { return live(r.Status) }
+
+// IsTrial is true for a run of a replay, an attempt or an evaluation.
+func (r Run) IsTrial() bool { return cmp.Or(r.ReplayID, r.AttemptAtIssueID, r.EvaluationID) != nil }
 
 // OutcomeCheckFailed is the Outcome of a run whose agent succeeded and whose check did not.
 const OutcomeCheckFailed = "check_failed"
@@ -99,6 +105,8 @@ type Facts struct {
 	Sandbox          *wire.Sandbox  `json:"sandbox"`
 	Network          *wire.Network  `json:"network,omitempty" doc:"The hosts that it contacted and was refused"`
 	Check            *wire.Check    `json:"check" doc:"The check, if it ran. Lists leave out its output"`
+	AgentFailed      bool           `json:"agentFailed,omitempty" doc:"A trial of an evaluation failed or timed out by its agent's doing"`
+	Quota            *wire.Quota    `json:"quota,omitempty" doc:"Set if the model's vendor refused the work"`
 	Timings          wire.Timings   `json:"timings" doc:"Milliseconds, by phase"`
 	GivenUp          bool           `json:"givenUp,omitempty" doc:"The server ended it without its runner's report, so events and usage may still arrive"`
 }
@@ -109,7 +117,7 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Run,
 	if err != nil {
 		return Run{}, err
 	}
-	shown, err := view(row)
+	shown, err := View(row)
 	if err == nil && row.Status == enum.RunQueued {
 		shown.WaitingFor, _, err = waitingFor(ctx, s.Store.Queries, row)
 	}
@@ -151,7 +159,7 @@ func (s *Service) List(
 			IssueID: on.ID, Before: before, AgentID: agentID, Status: string(filter.Status), Reach: string(actor.Reach()), Max: limit,
 		})
 	}
-	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(query, view), func(run Run) (Run, string) {
+	return control.List(ctx, s.Store, actor, companyID, p, control.MapRows(query, View), func(run Run) (Run, string) {
 		if run.Check != nil {
 			run.Check.Output = ""
 		}
@@ -184,7 +192,7 @@ func (s *Service) storedContext(ctx context.Context, row db.Run) (manifest.Conte
 func (s *Service) Cancel(ctx context.Context, actor control.Actor, id string) (Run, error) {
 	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Run) (Run, error) {
 		if !live(row.Status) {
-			return view(row)
+			return View(row)
 		}
 		if err := wake.CancelRun(ctx, tx, actor, row, "a person cancelled it"); err != nil {
 			return Run{}, err
@@ -200,7 +208,7 @@ func (s *Service) Cancel(ctx context.Context, actor control.Actor, id string) (R
 		if err != nil {
 			return Run{}, err
 		}
-		return view(row)
+		return View(row)
 	})
 }
 
@@ -224,13 +232,16 @@ func find(actor control.Actor, id string) control.Finder[db.Run] {
 	}
 }
 
-func view(row db.Run) (Run, error) {
+// View converts a row to a Run.
+func View(row db.Run) (Run, error) {
 	facts, err := factsOf(row)
 	return Run{
 		ID: row.ID, CompanyID: row.CompanyID, IssueID: row.IssueID, IssueIdentifier: row.IssueIdentifier, AgentID: row.AgentID,
 		Role: row.Role, WorkMode: row.WorkMode, Status: row.Status, WakeReason: row.WakeReason, Reason: ptr.NonZero(row.Reason),
-		Report: ptr.NonZero(row.Report), ResponsibleUserID: row.ResponsibleUserID, PreviousRunID: row.PreviousRunID, ReplayID: row.ReplayID,
-		NotBefore: store.OptionalTime(row.NotBefore), ContextDigest: ptr.NonZero(row.ContextDigest),
+		Report: ptr.NonZero(row.Report), ResponsibleUserID: row.ResponsibleUserID, PreviousRunID: row.PreviousRunID,
+		ReplayID: groupOf(row, enum.TrialReplay), AttemptAtIssueID: groupOf(row, enum.TrialAttempt),
+		EvaluationID: groupOf(row, enum.TrialEvaluation),
+		NotBefore:    store.OptionalTime(row.NotBefore), ContextDigest: ptr.NonZero(row.ContextDigest),
 		EventCount: row.EventCount, EventsExpiredAt: store.OptionalTime(row.EventsExpiredAt), Facts: facts,
 		CreatedAt: store.Time(row.CreatedAt), StartedAt: store.OptionalTime(row.StartedAt), EndedAt: store.OptionalTime(row.EndedAt),
 	}, err

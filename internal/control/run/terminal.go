@@ -70,7 +70,7 @@ func (s *Service) OpenTerminal(ctx context.Context, actor control.Actor, issueID
 		if err := audit.Record(ctx, tx, actor, subject, "opened", in); err != nil {
 			return Run{}, err
 		}
-		return view(row)
+		return View(row)
 	})
 }
 

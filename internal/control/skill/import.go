@@ -23,6 +23,7 @@ type ImportRequest struct {
 	Key        string    `json:"key,omitempty" maxLength:"200" doc:"The key of the one skill that is imported, if not its name"`
 	Files      []Mapping `json:"files,omitempty" maxItems:"10000" doc:"Makes one skill of just these files"`
 	KeepOthers bool      `json:"keepOthers,omitempty" doc:"A skill whose key came from another source gets a key of its own, and replaces nothing"`
+	Unsaved    bool      `json:"unsaved,omitempty" doc:"Leave the library as it is, and return the skills for an evaluation"`
 
 	// name selects one skill or plugin, as in team/skills@tidy.
 	name string
@@ -56,6 +57,8 @@ type Imported struct {
 	Skills   []Outcome `json:"skills"`
 	Warnings []string  `json:"warnings"`
 	Errors   []string  `json:"errors" doc:"Why each of the other skills was not imported"`
+
+	Unsaved []UnsavedSkill `json:"unsaved,omitempty" doc:"In place of skills, if the request asked for that"`
 }
 
 // Import imports the skills of a source, or of archive if that is not nil. Each valid skill becomes the newest version under
@@ -80,6 +83,10 @@ func (s *Service) Import(ctx context.Context, actor control.Actor, companyID str
 	}
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Imported, error) {
 		for _, d := range drafts {
+			if in.Unsaved {
+				result.Unsaved, result.Warnings = append(result.Unsaved, s.unsaved(companyID, d)), append(result.Warnings, d.warnings...)
+				continue
+			}
 			if in.KeepOthers {
 				if err := d.avoidKeyCollision(ctx, tx, companyID); err != nil {
 					return Imported{}, err

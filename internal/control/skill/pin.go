@@ -81,10 +81,12 @@ func pinOf(key string, version db.SkillVersion) (manifest.Skill, error) {
 type runtimeNames map[string]string
 
 func (n runtimeNames) add(key, name string) error {
-	folded := norm.NFD.String(cases.Fold().String(norm.NFD.String(name)))
+	folded := foldName(name)
 	if other, taken := n[folded]; taken {
 		return fault.New(fault.Conflict, "the skills %s and %s are both named %s; an agent can have only one of them", other, key, name)
 	}
 	n[folded] = key
 	return nil
 }
+
+func foldName(name string) string { return norm.NFD.String(cases.Fold().String(norm.NFD.String(name))) }

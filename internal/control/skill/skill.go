@@ -25,6 +25,8 @@ type Service struct {
 	Folders *bundle.FolderCache
 	// TempDir is where sources are unpacked.
 	TempDir string
+	// Sign computes a MAC with a key that only the servers have.
+	Sign func([]byte) string
 }
 
 // Skill describes a skill by its newest version, together with the origin from which updates are read.

@@ -10,6 +10,9 @@ import (
 // Verify checks that each pin exactly matches a version that the company still has. Its error names the skill.
 func (s *Service) Verify(ctx context.Context, companyID string, pins []manifest.Skill) error {
 	for _, pin := range pins {
+		if pin.VersionID == unsavedVersion {
+			continue
+		}
 		version, err := assignedVersion(ctx, s.Store.Queries, companyID, Assignment{Key: pin.Key, VersionID: &pin.VersionID})
 		if fault.Is(err, fault.NotFound) {
 			return fault.New(fault.NotFound, "the skill %s no longer has the pinned version %s; start a new run to use the skills as they are now",

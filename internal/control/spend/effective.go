@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/control/spend/shipped"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
+	"github.com/belay/belay/internal/wire"
 )
 
 // PriceSource says where a price comes from.
@@ -79,6 +80,17 @@ func (s *Service) EffectivePrices(ctx context.Context, filter PriceFilter) (Pric
 		}
 	}
 	return list, err
+}
+
+// CostAt returns what the usage would cost with a model at its present rates, or nil if it has none.
+func CostAt(ctx context.Context, q *db.Queries, model string, used wire.Usage) (*int64, error) {
+	price, err := priceOf(ctx, q, modelKey(model), time.Now())
+	if price == nil {
+		return nil, err
+	}
+	amount := Amount{Input: used.InputTokens, CachedInput: used.CachedInputTokens, CacheWrite: used.CacheWriteTokens, Output: used.OutputTokens}
+	micros, _ := costOf(amount, price.PriceRates, 0)
+	return &micros, nil
 }
 
 // priceOf returns the operator's price for exactly this model key, or else the shipped price, or else nil.

@@ -21,7 +21,7 @@ func agentDefaults(command *[]string) teamfile.Agent {
 }
 
 func projectDefaults() issue.ProjectDraft {
-	return jsonx.Convert[issue.ProjectDraft](issue.Project{Description: new(""), Hosts: []string{}})
+	return jsonx.Convert[issue.ProjectDraft](issue.Project{Description: new(""), Hosts: []string{}, TestPaths: []string{}})
 }
 
 func connectionDefaults(transport string) teamfile.Connection {

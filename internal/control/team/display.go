@@ -28,7 +28,8 @@ var (
 		"concurrencyPolicy", "connector", "credentialFields", "credentialPolicy", "cronExpression", "digest", "effect", "effort", "fallback",
 		"homeMode", "hosts", "inboundAgent", "inboundProject", "issuePrefix", "key", "kind", "label", "model", "name", "network", "path",
 		"period", "priority", "project", "projects", "provider", "read", "ref", "reportsTo", "risks", "role", "runnerLabels", "scopes",
-		"signedBy", "sourcePath", "status", "timezone", "title", "tool", "toolPrefix", "transport", "version", "workingCopy", "write",
+		"signedBy", "sourcePath", "status", "testPaths", "timezone", "title", "tool", "toolPrefix", "transport", "version", "workingCopy",
+		"write",
 	}
 	// locationFields may hold a URL, of which only the host is shown.
 	locationFields = []string{"authorizationUrl", "baseUrl", "openapiUrl", "repository", "source", "tokenUrl", "url"}

@@ -52,7 +52,16 @@ func CancelIssueRun(ctx context.Context, tx *store.Tx, actor control.Actor, issu
 	return CancelRun(ctx, tx, actor, run, reason)
 }
 
-// dropUnstartedTrial cancels the issue that was created for a replay's run, when that run is cancelled before it starts.
+// CancelTrials cancels the live runs that are attempts at an issue, or trials of an evaluation.
+func CancelTrials(ctx context.Context, tx *store.Tx, actor control.Actor, groupID, reason string) error {
+	trials, err := tx.ListLiveTrials(ctx, &groupID)
+	for i := 0; i < len(trials) && err == nil; i++ {
+		err = CancelRun(ctx, tx, actor, trials[i], reason)
+	}
+	return err
+}
+
+// dropUnstartedTrial cancels the issue that was created for a trial's run, when that run is cancelled before it starts.
 // Otherwise an ordinary run could later start on the issue.
 func dropUnstartedTrial(ctx context.Context, tx *store.Tx, actor control.Actor, run db.Run) error {
 	if run.ReplayID == nil {

@@ -12,6 +12,7 @@ import (
 	"net/http/httptrace"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -50,6 +51,8 @@ type ModelGateway struct {
 	// Count is called with what a call has used, before the agent has the end of its answer. It may be called more than
 	// once for a call, each time with what is new. estimated means that the endpoint did not say.
 	Count func(model string, used wire.Usage, estimated bool)
+	// Ended, if set, is told of each call whether the endpoint failed it, as opposed to answering it or refusing what it asked for.
+	Ended func(failed bool)
 }
 
 // Serve answers calls until ctx ends.
@@ -133,6 +136,7 @@ func (g *ModelGateway) pass(w http.ResponseWriter, r *http.Request, c *call) {
 			out.Header.Set("Accept-Encoding", "identity") // the gateway must be able to read the answer
 		},
 		ModifyResponse: func(response *http.Response) error {
+			g.ended(c, response.StatusCode >= http.StatusInternalServerError || slices.Contains(endpointRefusals, response.StatusCode))
 			if response.StatusCode >= http.StatusMultipleChoices {
 				return g.hideKey(response)
 			}
@@ -141,12 +145,27 @@ func (g *ModelGateway) pass(w http.ResponseWriter, r *http.Request, c *call) {
 		},
 		Transport: g.Outbound, FlushInterval: -1, ErrorLog: quiet,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			if r.Context().Err() == nil {
+				g.ended(c, true)
+			}
 			if sent.Load() && r.Context().Err() != nil && c.protocol != free {
 				c.finish()
 			}
 			refuseCall(w, http.StatusBadGateway, mask.New(g.Key).String(fmt.Sprintf("Belay could not reach %s: %v", g.Endpoint.Host, err)))
 		},
 	}).ServeHTTP(w, r)
+}
+
+// endpointRefusals are the statuses below 500 that are about the account, the model or the load, and not about the request.
+var endpointRefusals = []int{
+	http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden, http.StatusNotFound, http.StatusRequestTimeout,
+	http.StatusTooManyRequests,
+}
+
+func (g *ModelGateway) ended(c *call, failed bool) {
+	if g.Ended != nil && c.protocol != free {
+		g.Ended(failed)
+	}
 }
 
 // hideKey masks the key in an error, since endpoints quote a key that they refuse.

@@ -67,6 +67,11 @@ func (m *mirror) branchFor(ctx context.Context, spec Spec) (b branch, err error)
 		b.merged = found.Head
 	}
 	switch {
+	case spec.Adopt:
+		if b.local, err = m.resolveBase(ctx, issue.HeadCommit); err != nil {
+			return b, err
+		}
+		b.published = b.remote
 	case b.local != "":
 		if b.remote == "" && issue.Merge != nil && m.Contains(ctx, b.target, b.local) {
 			b.merged = b.local // no run since the merge has added anything

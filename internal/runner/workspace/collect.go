@@ -127,13 +127,15 @@ func (s *Sweep) DetectUpdate(ctx context.Context, held wire.IssueState, seen str
 	return &wire.BranchUpdate{IssueID: held.ID, Was: held.HeadCommit, Head: b.Head, Merge: found, Undone: undone}, ""
 }
 
-// Free removes the workspace, homes, caches and branch of a merged or deleted issue. It never removes the only copy of
-// any work.
+// Free removes the workspace, homes, caches and branch of a merged, deleted or discarded issue. It removes the only copy of
+// some work only if that was discarded.
 func (s *Sweep) Free(ctx context.Context, held wire.IssueState) []wire.Collected {
 	c := &collection{Sweep: s, held: held, folder: folderOf(s.Home, held.ID), why: "it is merged"}
 	switch {
 	case held.State == wire.HeldDeleted:
 		c.why = "it is deleted"
+	case held.State == wire.HeldDiscarded:
+		c.why = "it is a discarded trial"
 	case held.State == wire.HeldWorking:
 		return c.keepAll("an agent is working on it")
 	case held.State == "":
@@ -185,6 +187,7 @@ func (c *collection) free(ctx context.Context) error {
 		return err
 	}
 	var merged bool
+	discarded := c.held.State == wire.HeldDiscarded
 	if r != nil {
 		// Reread the refs, since a run may have changed them between the fetch and taking the lock.
 		if err := r.mirror.readRefs(ctx); err != nil {
@@ -192,12 +195,14 @@ func (c *collection) free(ctx context.Context) error {
 		}
 		r.branch = r.mirror.knownBranch(ctx, c.held.Issue, c.held.Project)
 		merged = r.hasNoOwnWork(ctx, r.branch.local) && r.hasNoOwnWork(ctx, r.branch.remote)
-		if !merged && c.held.State != wire.HeldDeleted {
+		if !merged && !discarded && c.held.State != wire.HeldDeleted {
 			return fmt.Errorf("%s in %s does not have all its work", r.branch.targetName, r.mirror.source)
 		}
 	}
-	if err := c.checkFolder(ctx, r); err != nil {
-		return err
+	if !discarded {
+		if err := c.checkFolder(ctx, r); err != nil {
+			return err
+		}
 	}
 	if known := c.held.Merge; merged && known != nil && c.Merged != nil && !c.DryRun {
 		if tree := r.Tree(ctx, known.Commit); r.IsBaseTree(ctx, tree) {
@@ -305,7 +310,7 @@ func (c *collection) freeBranch(ctx context.Context, r *Repository, merged bool)
 		return nil
 	}
 	return m.locked(ctx, func() error {
-		if !merged {
+		if !merged && c.held.State == wire.HeldDeleted {
 			if err := m.setRefs(ctx, map[string]string{deletedRefs + c.held.Identifier: b.local}); err != nil {
 				return err
 			}
@@ -325,7 +330,7 @@ func (c *collection) deleteRemote(ctx context.Context, r *Repository, merged boo
 	case merged:
 	case !m.Contains(ctx, b.local, b.remote) || !m.onlyAgents(ctx, b.remote, b.base, b.target):
 		return errors.New("it has unmerged commits that a person made")
-	case !m.source.isPath():
+	case !m.source.isPath() && c.held.State != wire.HeldDiscarded:
 		return fmt.Errorf("it is not merged, and %s has no other copy of it", m.source)
 	}
 	if m.source.hasCheckout {

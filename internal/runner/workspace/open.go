@@ -79,7 +79,7 @@ func (w *Workspace) openClone(ctx context.Context, spec Spec, folder string) err
 // createIfMissing creates the clone if there is none. It checks out into a staging folder and then renames that,
 // because an interrupted checkout would later look as if the agent had deleted files.
 func (w *Workspace) createIfMissing(ctx context.Context) (created bool, err error) {
-	if entries, err := os.ReadDir(w.Dir); len(entries) > 0 && !w.spec.Throwaway {
+	if entries, err := os.ReadDir(w.Dir); len(entries) > 0 && !w.spec.Throwaway && !w.spec.Adopt {
 		return false, nil
 	} else if err != nil && !os.IsNotExist(err) {
 		return false, fmt.Errorf("read the workspace: %w", err)

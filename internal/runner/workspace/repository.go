@@ -44,7 +44,7 @@ func OpenRepository(ctx context.Context, spec Spec) (r *Repository, err error) {
 
 // Borrowed lists the mirror's folders that a checkout uses objects from, which the sandbox must allow it to read.
 func (r *Repository) Borrowed() []string {
-	if r == nil {
+	if r == nil || r.spec.Sealed {
 		return nil
 	}
 	borrowed := []string{filepath.Join(r.mirror.Dir, "objects"), filepath.Join(string(r.mirror.lfsStore()), "objects")}
@@ -107,6 +107,10 @@ func (r *Repository) request(ctx context.Context, step clone.Step) clone.Request
 	}
 	if request.Author != request.Agent {
 		request.Trailers = "Co-authored-by: " + request.Agent.String() + "\n" + request.Trailers
+	}
+	if r.spec.Sealed {
+		r.seal(ctx, &request)
+		return request
 	}
 	request.Known = append(request.Known, m.sourceTips()...)
 	request.Refs = maps.Clone(m.refs)

@@ -55,7 +55,11 @@ func (m *mirror) runStep(ctx context.Context, in Confinement, dir string, reques
 	if err := os.Remove(output.Name()); err != nil {
 		return report, err
 	}
-	sandbox, stderr := in.Sandbox.With([]string{self, m.Dir}, []string{dir, os.DevNull}), &proc.Tail{}
+	readable := []string{self}
+	if !request.Sealed || request.Step == clone.Create {
+		readable = append(readable, m.Dir)
+	}
+	sandbox, stderr := in.Sandbox.With(readable, []string{dir, os.DevNull}), &proc.Tail{}
 	sandbox.Temp = in.TempDir
 	err = proc.Run(ctx, proc.Spec{
 		Argv: []string{self, clone.Argument}, Dir: dir,

@@ -34,6 +34,10 @@ type Spec struct {
 
 	// Throwaway asks for a clone that lasts only until Close, beside the issue's own.
 	Throwaway bool
+	// Adopt starts the branch and the clone anew at the issue's HeadCommit, in place of what a failed adoption has left.
+	Adopt bool
+	// Sealed keeps all that is newer than the branch's base out of the checkouts, and the mirror out of their reach.
+	Sealed bool
 	// NoIgnoredFiles copies nothing that .worktreeinclude names.
 	NoIgnoredFiles bool
 	// Forge is nil for an issue that has no forge.

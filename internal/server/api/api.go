@@ -22,6 +22,7 @@ import (
 	"github.com/belay/belay/internal/control/connection"
 	"github.com/belay/belay/internal/control/dependents"
 	"github.com/belay/belay/internal/control/document"
+	"github.com/belay/belay/internal/control/eval"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/install"
 	"github.com/belay/belay/internal/control/issue"
@@ -56,6 +57,7 @@ type Config struct {
 	Secrets     *secret.Service
 	Runs        *run.Service
 	Review      *review.Service
+	Evals       *eval.Service
 	Pulls       *pull.Service
 	Connections *connection.Service
 	Phone       *phone.Service
@@ -120,6 +122,7 @@ func New(config Config) *API {
 	a.registerDocuments()
 	a.registerRoutines()
 	a.registerRuns()
+	a.registerEvaluations()
 	a.registerTerminals()
 	a.registerReview()
 	a.registerForges()

@@ -11,8 +11,8 @@ var (
 	// projectCollections hold entities that belong to a project. Their services look one up with Actor.VisibleInReach, and
 	// filter lists by Actor.Reach.
 	projectCollections = []string{
-		"activity", "allowances", "approvals", "assets", "attachments", "budgets", "comments", "dependents", "inbox", "interactions",
-		"issues", "notices", "projects", "replays", "routine-triggers", "routines", "runs", "usage",
+		"activity", "allowances", "approvals", "assets", "attachments", "budgets", "comments", "dependents", "evaluations", "inbox",
+		"interactions", "issues", "notices", "projects", "replays", "routine-triggers", "routines", "runs", "usage",
 	}
 	// sharedCollections hold nothing of a project's work, or have a policy that lets no agent call them.
 	sharedCollections = []string{

@@ -63,7 +63,8 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []noticeData) {
 			w.quarantined = slices.DeleteFunc(all(v, route.ListConnectionTools.At(n.SubjectID)), func(t connection.Tool) bool {
 				return t.Status != connection.ToolQuarantined
 			})
-		case notice.NoRunner, notice.NoCredit, notice.HostRefused, notice.CallFailed, notice.Forge, notice.RoutineFailed, notice.Test:
+		case notice.NoRunner, notice.NoCredit, notice.HostRefused, notice.CallFailed, notice.Forge, notice.RoutineFailed, notice.Test,
+			notice.Pick, notice.Evaluation:
 			// The notice itself has everything that its card shows.
 		}
 		if err == nil {

@@ -314,7 +314,7 @@ func runView(v *visit, r run.Run, on issue.Issue, tab string, body templ.Compone
 					return templ_7745c5c3_Err
 				}
 			} else if on.ID != "" {
-				if r.Status != enum.RunSucceeded && r.ReplayID == nil && r.Role == enum.RoleAssignee && !*on.Working {
+				if r.Status != enum.RunSucceeded && !r.IsTrial() && r.Role == enum.RoleAssignee && !*on.Working {
 					templ_7745c5c3_Err = retryButton(v, on).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

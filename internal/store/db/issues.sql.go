@@ -28,7 +28,7 @@ func (q *Queries) DeleteIssue(ctx context.Context, id string) error {
 }
 
 const getIssue = `-- name: GetIssue :one
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros, forge FROM issues WHERE id = $1
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros, forge, trial_of FROM issues WHERE id = $1
 `
 
 func (q *Queries) GetIssue(ctx context.Context, id string) (Issue, error) {
@@ -71,12 +71,13 @@ func (q *Queries) GetIssue(ctx context.Context, id string) (Issue, error) {
 		&i.UnpricedTokens,
 		&i.CostMicros,
 		&i.Forge,
+		&i.TrialOf,
 	)
 	return i, err
 }
 
 const getIssueByIdentifier = `-- name: GetIssueByIdentifier :one
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros, forge FROM issues WHERE identifier = $1
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros, forge, trial_of FROM issues WHERE identifier = $1
 `
 
 func (q *Queries) GetIssueByIdentifier(ctx context.Context, identifier string) (Issue, error) {
@@ -119,6 +120,7 @@ func (q *Queries) GetIssueByIdentifier(ctx context.Context, identifier string) (
 		&i.UnpricedTokens,
 		&i.CostMicros,
 		&i.Forge,
+		&i.TrialOf,
 	)
 	return i, err
 }
@@ -239,7 +241,7 @@ func (q *Queries) ListAwaitedIDs(ctx context.Context, issueID string) ([]string,
 }
 
 const listDependants = `-- name: ListDependants :many
-SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged, i.allowance_id, i.folder, i.change_size, i.tokens, i.unpriced_tokens, i.cost_micros, i.forge FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1
+SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged, i.allowance_id, i.folder, i.change_size, i.tokens, i.unpriced_tokens, i.cost_micros, i.forge, i.trial_of FROM issue_blockers b JOIN issues i ON i.id = b.issue_id WHERE b.blocker_id = $1
 `
 
 func (q *Queries) ListDependants(ctx context.Context, blockerID string) ([]Issue, error) {
@@ -288,6 +290,7 @@ func (q *Queries) ListDependants(ctx context.Context, blockerID string) ([]Issue
 			&i.UnpricedTokens,
 			&i.CostMicros,
 			&i.Forge,
+			&i.TrialOf,
 		); err != nil {
 			return nil, err
 		}
@@ -308,9 +311,9 @@ INSERT INTO issues (
     assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base,
     created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id,
     target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id,
-    folder, change_size, tokens, unpriced_tokens, cost_micros, forge
+    folder, change_size, tokens, unpriced_tokens, cost_micros, forge, trial_of
 ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-    $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36)
+    $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36, $37)
 ON CONFLICT (id) DO UPDATE SET
     title = excluded.title, status = excluded.status, priority = excluded.priority, work_mode = excluded.work_mode,
     project_id = excluded.project_id, parent_id = excluded.parent_id, assignee_agent_id = excluded.assignee_agent_id,
@@ -357,6 +360,7 @@ type SaveIssueParams struct {
 	UnpricedTokens     int64
 	CostMicros         int64
 	Forge              string
+	TrialOf            string
 }
 
 func (q *Queries) SaveIssue(ctx context.Context, arg SaveIssueParams) error {
@@ -397,6 +401,7 @@ func (q *Queries) SaveIssue(ctx context.Context, arg SaveIssueParams) error {
 		arg.UnpricedTokens,
 		arg.CostMicros,
 		arg.Forge,
+		arg.TrialOf,
 	)
 	return err
 }

@@ -26,7 +26,7 @@ func (q *Queries) DeleteRunnerJob(ctx context.Context, iD string, abandonedBefor
 }
 
 const getLastRunOnRunner = `-- name: GetLastRunOnRunner :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for FROM runs WHERE issue_id = $1 AND runner_id = $2 ORDER BY id DESC LIMIT 1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for, picked_for FROM runs WHERE (issue_id = $1 OR picked_for = $1) AND runner_id = $2 ORDER BY id DESC LIMIT 1
 `
 
 func (q *Queries) GetLastRunOnRunner(ctx context.Context, issueID string, runnerID string) (Run, error) {
@@ -70,6 +70,7 @@ func (q *Queries) GetLastRunOnRunner(ctx context.Context, issueID string, runner
 		&i.Summary,
 		&i.AllowanceID,
 		&i.StandsInFor,
+		&i.PickedFor,
 	)
 	return i, err
 }
@@ -149,7 +150,7 @@ func (q *Queries) ListHostsThere(ctx context.Context, onlineUntil int64) ([]Runn
 }
 
 const listIssueRunIDs = `-- name: ListIssueRunIDs :many
-SELECT id FROM runs WHERE issue_id = $1 AND work_mode = 'standard'
+SELECT id FROM runs WHERE (issue_id = $1 OR picked_for = $1) AND work_mode = 'standard'
 `
 
 func (q *Queries) ListIssueRunIDs(ctx context.Context, issueID string) ([]string, error) {

@@ -128,6 +128,12 @@ type AssetSlot struct {
 	ExpiresAt int64
 }
 
+type AttemptSet struct {
+	IssueID       string
+	Status        enum.AttemptsStatus
+	PickedIssueID string
+}
+
 type Budget struct {
 	ID              string
 	CompanyID       string
@@ -311,6 +317,37 @@ type DraftComment struct {
 	PlaceInWords string
 }
 
+type Evaluation struct {
+	ID             string
+	CompanyID      string
+	ProjectID      string
+	Status         enum.EvaluationStatus
+	Reason         string
+	HeldByBudgetID string
+	Terms          string
+	CreatedAt      int64
+	StartedAt      int64
+	EndedAt        int64
+	Preparer       string
+	PreparingUntil int64
+}
+
+type EvaluationTask struct {
+	EvaluationID string
+	Number       int64
+	Task         string
+	Inputs       string
+}
+
+type EvaluationTrial struct {
+	RunID        string
+	EvaluationID string
+	TaskNumber   int64
+	Round        int64
+	IsCandidate  bool
+	Result       string
+}
+
 type Forge struct {
 	ID                  string
 	CompanyID           string
@@ -451,6 +488,7 @@ type Issue struct {
 	UnpricedTokens     int64
 	CostMicros         int64
 	Forge              string
+	TrialOf            string
 }
 
 type IssueBlocker struct {
@@ -594,6 +632,7 @@ type Project struct {
 	Hosts               string
 	ShareRegistryTokens bool
 	PullRequests        bool
+	TestPaths           string
 }
 
 type Receipt struct {
@@ -702,6 +741,7 @@ type Run struct {
 	Summary           string
 	AllowanceID       string
 	StandsInFor       string
+	PickedFor         *string
 }
 
 type RunBrief struct {

@@ -17,7 +17,7 @@ func (q *Queries) DeleteProject(ctx context.Context, id string) error {
 }
 
 const getProject = `-- name: GetProject :one
-SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts, share_registry_tokens, pull_requests FROM projects WHERE id = $1
+SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts, share_registry_tokens, pull_requests, test_paths FROM projects WHERE id = $1
 `
 
 func (q *Queries) GetProject(ctx context.Context, id string) (Project, error) {
@@ -37,13 +37,14 @@ func (q *Queries) GetProject(ctx context.Context, id string) (Project, error) {
 		&i.Hosts,
 		&i.ShareRegistryTokens,
 		&i.PullRequests,
+		&i.TestPaths,
 	)
 	return i, err
 }
 
 const getProjectBrief = `-- name: GetProjectBrief :one
 SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description, hosts,
-    share_registry_tokens, pull_requests
+    share_registry_tokens, pull_requests, test_paths
 FROM projects WHERE id = $1
 `
 
@@ -61,6 +62,7 @@ type GetProjectBriefRow struct {
 	Hosts               string
 	ShareRegistryTokens bool
 	PullRequests        bool
+	TestPaths           string
 }
 
 func (q *Queries) GetProjectBrief(ctx context.Context, id string) (GetProjectBriefRow, error) {
@@ -80,13 +82,14 @@ func (q *Queries) GetProjectBrief(ctx context.Context, id string) (GetProjectBri
 		&i.Hosts,
 		&i.ShareRegistryTokens,
 		&i.PullRequests,
+		&i.TestPaths,
 	)
 	return i, err
 }
 
 const listProjects = `-- name: ListProjects :many
 SELECT id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, '' AS description, hosts,
-    share_registry_tokens, pull_requests
+    share_registry_tokens, pull_requests, test_paths
 FROM projects WHERE company_id = $1 AND id > $2
   AND (CAST($3 AS TEXT) = '' OR CAST($3 AS TEXT) LIKE '%[' || id || ']%')
 ORDER BY id LIMIT CAST($4 AS BIGINT)
@@ -113,6 +116,7 @@ type ListProjectsRow struct {
 	Hosts               string
 	ShareRegistryTokens bool
 	PullRequests        bool
+	TestPaths           string
 }
 
 func (q *Queries) ListProjects(ctx context.Context, arg ListProjectsParams) ([]ListProjectsRow, error) {
@@ -143,6 +147,7 @@ func (q *Queries) ListProjects(ctx context.Context, arg ListProjectsParams) ([]L
 			&i.Hosts,
 			&i.ShareRegistryTokens,
 			&i.PullRequests,
+			&i.TestPaths,
 		); err != nil {
 			return nil, err
 		}
@@ -170,13 +175,13 @@ func (q *Queries) ProjectHasIssues(ctx context.Context, projectID *string) (bool
 
 const saveProject = `-- name: SaveProject :exec
 INSERT INTO projects (id, company_id, name, repository, base_branch, setup_command, check_command, created_at, updated_at, description, hosts,
-    share_registry_tokens, pull_requests)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+    share_registry_tokens, pull_requests, test_paths)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 ON CONFLICT (id) DO UPDATE SET
     name = excluded.name, repository = excluded.repository, base_branch = excluded.base_branch,
     setup_command = excluded.setup_command, check_command = excluded.check_command,
     updated_at = excluded.updated_at, description = excluded.description, hosts = excluded.hosts,
-    share_registry_tokens = excluded.share_registry_tokens, pull_requests = excluded.pull_requests
+    share_registry_tokens = excluded.share_registry_tokens, pull_requests = excluded.pull_requests, test_paths = excluded.test_paths
 `
 
 type SaveProjectParams struct {
@@ -193,6 +198,7 @@ type SaveProjectParams struct {
 	Hosts               string
 	ShareRegistryTokens bool
 	PullRequests        bool
+	TestPaths           string
 }
 
 func (q *Queries) SaveProject(ctx context.Context, arg SaveProjectParams) error {
@@ -210,6 +216,7 @@ func (q *Queries) SaveProject(ctx context.Context, arg SaveProjectParams) error 
 		arg.Hosts,
 		arg.ShareRegistryTokens,
 		arg.PullRequests,
+		arg.TestPaths,
 	)
 	return err
 }

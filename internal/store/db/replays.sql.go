@@ -108,8 +108,74 @@ func (q *Queries) InsertRunBrief(ctx context.Context, runID string, brief string
 	return err
 }
 
+const listLiveTrials = `-- name: ListLiveTrials :many
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for, picked_for FROM runs WHERE replay_id = $1 AND status IN ('queued', 'running') ORDER BY id
+`
+
+func (q *Queries) ListLiveTrials(ctx context.Context, replayID *string) ([]Run, error) {
+	rows, err := q.db.QueryContext(ctx, listLiveTrials, replayID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Run
+	for rows.Next() {
+		var i Run
+		if err := rows.Scan(
+			&i.ID,
+			&i.CompanyID,
+			&i.IssueID,
+			&i.IssueIdentifier,
+			&i.AgentID,
+			&i.Role,
+			&i.WorkMode,
+			&i.Status,
+			&i.WakeReason,
+			&i.Reason,
+			&i.ResponsibleUserID,
+			&i.NotBefore,
+			&i.PreviousRunID,
+			&i.Tries,
+			&i.Chain,
+			&i.ContextDigest,
+			&i.ToolNames,
+			&i.RunnerID,
+			&i.Fence,
+			&i.LeaseExpiresAt,
+			&i.TokenHash,
+			&i.StopReason,
+			&i.Report,
+			&i.Handoff,
+			&i.ReceiptCount,
+			&i.EventCount,
+			&i.Facts,
+			&i.CreatedAt,
+			&i.StartedAt,
+			&i.EndedAt,
+			&i.ReplayID,
+			&i.ReplayControl,
+			&i.Contained,
+			&i.EventsExpiredAt,
+			&i.Summary,
+			&i.AllowanceID,
+			&i.StandsInFor,
+			&i.PickedFor,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listReplayRuns = `-- name: ListReplayRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for FROM runs WHERE replay_id = $1 ORDER BY id
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for, picked_for FROM runs WHERE replay_id = $1 ORDER BY id
 `
 
 func (q *Queries) ListReplayRuns(ctx context.Context, replayID *string) ([]Run, error) {
@@ -159,6 +225,7 @@ func (q *Queries) ListReplayRuns(ctx context.Context, replayID *string) ([]Run, 
 			&i.Summary,
 			&i.AllowanceID,
 			&i.StandsInFor,
+			&i.PickedFor,
 		); err != nil {
 			return nil, err
 		}

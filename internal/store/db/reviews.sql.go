@@ -126,7 +126,8 @@ func (q *Queries) GetMergeConflicts(ctx context.Context, issueID string) (MergeC
 
 const getWorkSummary = `-- name: GetWorkSummary :one
 SELECT CAST(COALESCE((
-    SELECT summary FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND summary <> '' ORDER BY id DESC LIMIT 1
+    SELECT summary FROM runs WHERE (issue_id = $1 OR picked_for = $1) AND work_mode = 'standard' AND summary <> ''
+    ORDER BY id DESC LIMIT 1
 ), '') AS TEXT)
 `
 
@@ -279,7 +280,7 @@ func (q *Queries) ListLineComments(ctx context.Context, issueID string) ([]LineC
 }
 
 const listUnmergedChildren = `-- name: ListUnmergedChildren :many
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros, forge FROM issues WHERE parent_id = $1 AND status = 'done' AND head_commit IS NOT NULL AND merged = '' ORDER BY number
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros, forge, trial_of FROM issues WHERE parent_id = $1 AND status = 'done' AND head_commit IS NOT NULL AND merged = '' ORDER BY number
 `
 
 func (q *Queries) ListUnmergedChildren(ctx context.Context, parentID *string) ([]Issue, error) {
@@ -328,6 +329,7 @@ func (q *Queries) ListUnmergedChildren(ctx context.Context, parentID *string) ([
 			&i.UnpricedTokens,
 			&i.CostMicros,
 			&i.Forge,
+			&i.TrialOf,
 		); err != nil {
 			return nil, err
 		}

@@ -123,7 +123,7 @@ func (q *Queries) GetUndeliveredBlocker(ctx context.Context, issueID string) (st
 }
 
 const listChildrenWithBranches = `-- name: ListChildrenWithBranches :many
-SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros, forge FROM issues WHERE parent_id = $1 AND status <> 'cancelled' AND branch IS NOT NULL ORDER BY number LIMIT 200
+SELECT id, company_id, number, identifier, title, status, priority, work_mode, project_id, parent_id, assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base, created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id, target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id, folder, change_size, tokens, unpriced_tokens, cost_micros, forge, trial_of FROM issues WHERE parent_id = $1 AND status <> 'cancelled' AND branch IS NOT NULL ORDER BY number LIMIT 200
 `
 
 func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string) ([]Issue, error) {
@@ -172,6 +172,7 @@ func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string
 			&i.UnpricedTokens,
 			&i.CostMicros,
 			&i.Forge,
+			&i.TrialOf,
 		); err != nil {
 			return nil, err
 		}
@@ -187,7 +188,7 @@ func (q *Queries) ListChildrenWithBranches(ctx context.Context, parentID *string
 }
 
 const listDoneBlockers = `-- name: ListDoneBlockers :many
-SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged, i.allowance_id, i.folder, i.change_size, i.tokens, i.unpriced_tokens, i.cost_micros, i.forge FROM issue_blockers b JOIN issues i ON i.id = b.blocker_id
+SELECT i.id, i.company_id, i.number, i.identifier, i.title, i.status, i.priority, i.work_mode, i.project_id, i.parent_id, i.assignee_agent_id, i.assignee_user_id, i.responsible_user_id, i.billing_code, i.base_ref, i.branch, i.branch_base, i.created_by_agent_id, i.created_by_user_id, i.created_at, i.updated_at, i.description, i.origin_connection_id, i.target_branch, i.check_command, i.setup_command, i.head_commit, i.check_result, i.merged, i.allowance_id, i.folder, i.change_size, i.tokens, i.unpriced_tokens, i.cost_micros, i.forge, i.trial_of FROM issue_blockers b JOIN issues i ON i.id = b.blocker_id
 WHERE b.issue_id = $1 AND i.status = 'done' AND i.branch IS NOT NULL ORDER BY i.number LIMIT 200
 `
 
@@ -237,6 +238,7 @@ func (q *Queries) ListDoneBlockers(ctx context.Context, issueID string) ([]Issue
 			&i.UnpricedTokens,
 			&i.CostMicros,
 			&i.Forge,
+			&i.TrialOf,
 		); err != nil {
 			return nil, err
 		}
@@ -252,7 +254,7 @@ func (q *Queries) ListDoneBlockers(ctx context.Context, issueID string) ([]Issue
 }
 
 const listDueRuns = `-- name: ListDueRuns :many
-SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary, r.allowance_id, r.stands_in_for, a.settings FROM runs r JOIN agents a ON a.id = r.agent_id
+SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary, r.allowance_id, r.stands_in_for, r.picked_for, a.settings FROM runs r JOIN agents a ON a.id = r.agent_id
 WHERE r.status = 'queued' AND r.not_before <= $1 AND r.id > $2
   AND (CAST($3 AS TEXT) = '' OR r.company_id = $3)
 ORDER BY r.id LIMIT CAST($4 AS BIGINT)
@@ -322,6 +324,7 @@ func (q *Queries) ListDueRuns(ctx context.Context, arg ListDueRunsParams) ([]Lis
 			&i.Run.Summary,
 			&i.Run.AllowanceID,
 			&i.Run.StandsInFor,
+			&i.Run.PickedFor,
 			&i.Settings,
 		); err != nil {
 			return nil, err
@@ -375,7 +378,8 @@ func (q *Queries) ListHosts(ctx context.Context, runnerID *string) ([]RunnerHost
 }
 
 const listLastStandardRuns = `-- name: ListLastStandardRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 10
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for, picked_for FROM runs WHERE (issue_id = $1 OR picked_for = $1) AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0
+ORDER BY id DESC LIMIT 10
 `
 
 func (q *Queries) ListLastStandardRuns(ctx context.Context, issueID string) ([]Run, error) {
@@ -425,6 +429,7 @@ func (q *Queries) ListLastStandardRuns(ctx context.Context, issueID string) ([]R
 			&i.Summary,
 			&i.AllowanceID,
 			&i.StandsInFor,
+			&i.PickedFor,
 		); err != nil {
 			return nil, err
 		}

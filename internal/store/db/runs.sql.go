@@ -102,7 +102,7 @@ func (q *Queries) EndRun(ctx context.Context, arg EndRunParams) error {
 const getBinding = `-- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id,
        r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
-       r.issue_identifier, r.contained, r.stands_in_for, i.origin_connection_id,
+       r.issue_identifier, r.contained, r.wake_reason, r.stands_in_for, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools,
        CAST(COALESCE((SELECT string_agg('[' || p.project_id || ']', '') FROM run_projects p WHERE p.run_id = r.id), '') AS TEXT) AS reach
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
@@ -128,6 +128,7 @@ type GetBindingRow struct {
 	StartedAt          int64
 	IssueIdentifier    string
 	Contained          bool
+	WakeReason         string
 	StandsInFor        string
 	OriginConnectionID *string
 	AssigneeAgentID    *string
@@ -160,6 +161,7 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 		&i.StartedAt,
 		&i.IssueIdentifier,
 		&i.Contained,
+		&i.WakeReason,
 		&i.StandsInFor,
 		&i.OriginConnectionID,
 		&i.AssigneeAgentID,
@@ -185,7 +187,8 @@ func (q *Queries) GetLastPlanningSummary(ctx context.Context, issueID string) (s
 }
 
 const getLastStandardRun = `-- name: GetLastStandardRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for, picked_for FROM runs WHERE (issue_id = $1 OR picked_for = $1) AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0
+ORDER BY id DESC LIMIT 1
 `
 
 func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, error) {
@@ -229,12 +232,13 @@ func (q *Queries) GetLastStandardRun(ctx context.Context, issueID string) (Run, 
 		&i.Summary,
 		&i.AllowanceID,
 		&i.StandsInFor,
+		&i.PickedFor,
 	)
 	return i, err
 }
 
 const getLiveRun = `-- name: GetLiveRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running')
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for, picked_for FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running')
 `
 
 func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
@@ -278,12 +282,13 @@ func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
 		&i.Summary,
 		&i.AllowanceID,
 		&i.StandsInFor,
+		&i.PickedFor,
 	)
 	return i, err
 }
 
 const getRun = `-- name: GetRun :one
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for FROM runs WHERE id = $1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for, picked_for FROM runs WHERE id = $1
 `
 
 func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
@@ -327,6 +332,7 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 		&i.Summary,
 		&i.AllowanceID,
 		&i.StandsInFor,
+		&i.PickedFor,
 	)
 	return i, err
 }
@@ -400,7 +406,7 @@ INSERT INTO runs (
     responsible_user_id, not_before, previous_run_id, tries, context_digest, tool_names, facts, chain, created_at,
     replay_id, replay_control, contained, allowance_id, stands_in_for
 ) VALUES ($1, $2, $3, $4, $5, $6, $7, 'queued', $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)
-RETURNING id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for
+RETURNING id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for, picked_for
 `
 
 type InsertRunParams struct {
@@ -492,6 +498,7 @@ func (q *Queries) InsertRun(ctx context.Context, arg InsertRunParams) (Run, erro
 		&i.Summary,
 		&i.AllowanceID,
 		&i.StandsInFor,
+		&i.PickedFor,
 	)
 	return i, err
 }
@@ -547,7 +554,7 @@ func (q *Queries) InsertRunPatch(ctx context.Context, runID string, truncated bo
 }
 
 const listCompanyRuns = `-- name: ListCompanyRuns :many
-SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary, r.allowance_id, r.stands_in_for FROM runs r
+SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary, r.allowance_id, r.stands_in_for, r.picked_for FROM runs r
 WHERE r.company_id = $1 AND r.id < $2
   AND (CAST($3 AS TEXT) = '' OR r.agent_id = $3)
   AND (CAST($4 AS TEXT) = '' OR r.status = $4)
@@ -620,6 +627,7 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 			&i.Summary,
 			&i.AllowanceID,
 			&i.StandsInFor,
+			&i.PickedFor,
 		); err != nil {
 			return nil, err
 		}
@@ -635,7 +643,7 @@ func (q *Queries) ListCompanyRuns(ctx context.Context, arg ListCompanyRunsParams
 }
 
 const listExpiredRuns = `-- name: ListExpiredRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for FROM runs WHERE status = 'running' AND lease_expires_at <= $1
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for, picked_for FROM runs WHERE status = 'running' AND lease_expires_at <= $1
 `
 
 func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]Run, error) {
@@ -685,6 +693,7 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 			&i.Summary,
 			&i.AllowanceID,
 			&i.StandsInFor,
+			&i.PickedFor,
 		); err != nil {
 			return nil, err
 		}
@@ -700,8 +709,8 @@ func (q *Queries) ListExpiredRuns(ctx context.Context, leaseExpiresAt int64) ([]
 }
 
 const listIssueRuns = `-- name: ListIssueRuns :many
-SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary, r.allowance_id, r.stands_in_for FROM runs r
-WHERE r.issue_id = $1 AND r.id < $2
+SELECT r.id, r.company_id, r.issue_id, r.issue_identifier, r.agent_id, r.role, r.work_mode, r.status, r.wake_reason, r.reason, r.responsible_user_id, r.not_before, r.previous_run_id, r.tries, r.chain, r.context_digest, r.tool_names, r.runner_id, r.fence, r.lease_expires_at, r.token_hash, r.stop_reason, r.report, r.handoff, r.receipt_count, r.event_count, r.facts, r.created_at, r.started_at, r.ended_at, r.replay_id, r.replay_control, r.contained, r.events_expired_at, r.summary, r.allowance_id, r.stands_in_for, r.picked_for FROM runs r
+WHERE (r.issue_id = $1 OR r.picked_for = $1) AND r.id < $2
   AND (CAST($3 AS TEXT) = '' OR r.agent_id = $3)
   AND (CAST($4 AS TEXT) = '' OR r.status = $4)
   AND (CAST($5 AS TEXT) = '' OR NOT EXISTS (
@@ -773,6 +782,7 @@ func (q *Queries) ListIssueRuns(ctx context.Context, arg ListIssueRunsParams) ([
 			&i.Summary,
 			&i.AllowanceID,
 			&i.StandsInFor,
+			&i.PickedFor,
 		); err != nil {
 			return nil, err
 		}
@@ -822,7 +832,7 @@ func (q *Queries) ListLastRunSteps(ctx context.Context, runID string, max int64)
 }
 
 const listLiveRuns = `-- name: ListLiveRuns :many
-SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for FROM runs
+SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for, picked_for FROM runs
 WHERE status IN ('queued', 'running') AND company_id = $1
   AND (CAST($2 AS TEXT) = '' OR agent_id = $2 OR stands_in_for = $2)
 ORDER BY id
@@ -876,6 +886,7 @@ func (q *Queries) ListLiveRuns(ctx context.Context, companyID string, agentID st
 			&i.Summary,
 			&i.AllowanceID,
 			&i.StandsInFor,
+			&i.PickedFor,
 		); err != nil {
 			return nil, err
 		}

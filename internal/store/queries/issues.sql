@@ -4,9 +4,9 @@ INSERT INTO issues (
     assignee_agent_id, assignee_user_id, responsible_user_id, billing_code, base_ref, branch, branch_base,
     created_by_agent_id, created_by_user_id, created_at, updated_at, description, origin_connection_id,
     target_branch, check_command, setup_command, head_commit, check_result, merged, allowance_id,
-    folder, change_size, tokens, unpriced_tokens, cost_micros, forge
+    folder, change_size, tokens, unpriced_tokens, cost_micros, forge, trial_of
 ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23,
-    $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36)
+    $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36, $37)
 ON CONFLICT (id) DO UPDATE SET
     title = excluded.title, status = excluded.status, priority = excluded.priority, work_mode = excluded.work_mode,
     project_id = excluded.project_id, parent_id = excluded.parent_id, assignee_agent_id = excluded.assignee_agent_id,

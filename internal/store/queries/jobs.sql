@@ -20,7 +20,7 @@ DELETE FROM runner_jobs WHERE id = @id OR created_at < @abandoned_before;
 SELECT * FROM runner_hosts WHERE online_until > $1 AND NOT draining ORDER BY id;
 
 -- name: GetLastRunOnRunner :one
-SELECT * FROM runs WHERE issue_id = $1 AND runner_id = $2 ORDER BY id DESC LIMIT 1;
+SELECT * FROM runs WHERE (issue_id = $1 OR picked_for = $1) AND runner_id = $2 ORDER BY id DESC LIMIT 1;
 
 -- name: ListIssueRunIDs :many
-SELECT id FROM runs WHERE issue_id = $1 AND work_mode = 'standard';
+SELECT id FROM runs WHERE (issue_id = $1 OR picked_for = $1) AND work_mode = 'standard';

@@ -16,6 +16,9 @@ SELECT * FROM replays WHERE run_id = @run_id AND id > @after ORDER BY id LIMIT C
 -- name: ListReplayRuns :many
 SELECT * FROM runs WHERE replay_id = $1 ORDER BY id;
 
+-- name: ListLiveTrials :many
+SELECT * FROM runs WHERE replay_id = $1 AND status IN ('queued', 'running') ORDER BY id;
+
 -- name: CountRunCalls :many
 SELECT kind, name, failed, count(*) AS calls FROM run_events
 WHERE run_id = $1 AND kind IN ('tool_call', 'tool_result', 'command')

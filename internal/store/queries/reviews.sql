@@ -23,7 +23,8 @@ SELECT * FROM issues WHERE parent_id = $1 AND status = 'done' AND head_commit IS
 
 -- name: GetWorkSummary :one
 SELECT CAST(COALESCE((
-    SELECT summary FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND summary <> '' ORDER BY id DESC LIMIT 1
+    SELECT summary FROM runs WHERE (issue_id = $1 OR picked_for = $1) AND work_mode = 'standard' AND summary <> ''
+    ORDER BY id DESC LIMIT 1
 ), '') AS TEXT);
 
 -- name: ListLineComments :many

@@ -62,7 +62,8 @@ JOIN notices n ON n.subject_id = blocker.id AND n.kind = 'undelivered_branch' AN
 WHERE b.issue_id = $1 LIMIT 1;
 
 -- name: ListLastStandardRuns :many
-SELECT * FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 10;
+SELECT * FROM runs WHERE (issue_id = $1 OR picked_for = $1) AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0
+ORDER BY id DESC LIMIT 10;
 
 -- name: ListNewsForRunner :many
 -- An unseen comment from before the run's start did not fit into its prompt, which says how to read it.

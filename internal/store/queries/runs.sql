@@ -21,7 +21,7 @@ SELECT id FROM runs WHERE token_hash = $1;
 -- name: GetBinding :one
 SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id,
        r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
-       r.issue_identifier, r.contained, r.stands_in_for, i.origin_connection_id,
+       r.issue_identifier, r.contained, r.wake_reason, r.stands_in_for, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools,
        CAST(COALESCE((SELECT string_agg('[' || p.project_id || ']', '') FROM run_projects p WHERE p.run_id = r.id), '') AS TEXT) AS reach
 FROM runs r JOIN issues i ON i.id = r.issue_id JOIN agents a ON a.id = r.agent_id
@@ -39,7 +39,7 @@ ORDER BY r.id DESC LIMIT CAST(@max AS BIGINT);
 
 -- name: ListIssueRuns :many
 SELECT r.* FROM runs r
-WHERE r.issue_id = @issue_id AND r.id < @before
+WHERE (r.issue_id = @issue_id OR r.picked_for = @issue_id) AND r.id < @before
   AND (CAST(@agent_id AS TEXT) = '' OR r.agent_id = @agent_id)
   AND (CAST(@status AS TEXT) = '' OR r.status = @status)
   AND (CAST(@reach AS TEXT) = '' OR NOT EXISTS (
@@ -106,7 +106,8 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
 SELECT * FROM run_events WHERE run_id = @run_id AND seq > @after ORDER BY seq LIMIT CAST(@max AS BIGINT);
 
 -- name: GetLastStandardRun :one
-SELECT * FROM runs WHERE issue_id = $1 AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0 ORDER BY id DESC LIMIT 1;
+SELECT * FROM runs WHERE (issue_id = $1 OR picked_for = $1) AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0
+ORDER BY id DESC LIMIT 1;
 
 -- name: HastenRun :exec
 UPDATE runs SET not_before = 0 WHERE issue_id = $1 AND status = 'queued';

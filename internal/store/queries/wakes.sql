@@ -23,7 +23,7 @@ SELECT * FROM wakes WHERE issue_id = $1 AND agent_id = $2;
 DELETE FROM wakes WHERE issue_id = $1 AND agent_id = $2;
 
 -- name: AnyWork :one
--- A wake held by a budget counts if that budget renews. A webhook delivery counts until its retries are minutes apart.
+-- Work that a budget holds counts if that budget renews. A webhook delivery counts until its retries are minutes apart.
 SELECT CAST(
     EXISTS (SELECT 1 FROM runs WHERE status IN ('queued', 'running'))
     OR EXISTS (
@@ -31,6 +31,11 @@ SELECT CAST(
         WHERE a.status = 'active' AND NOT w.held_by_allowance AND (w.held_by IS NULL OR b.period_end > 0)
     )
     OR EXISTS (SELECT 1 FROM webhook_deliveries d WHERE d.status = 'pending' AND d.attempts < 4)
+    OR EXISTS (SELECT 1 FROM attempt_sets WHERE status <> 'picked' AND status = 'running')
+    OR EXISTS (
+        SELECT 1 FROM evaluations e WHERE e.status IN ('preparing', 'running', 'held')
+          AND NOT EXISTS (SELECT 1 FROM budgets b WHERE b.id = e.held_by_budget_id AND b.status = 'exhausted' AND b.period_end = 0)
+    )
     OR EXISTS (SELECT 1 FROM routine_triggers WHERE next_run_at > 0)
     OR EXISTS (SELECT 1 FROM forges WHERE agent_id IS NOT NULL)
     OR EXISTS (

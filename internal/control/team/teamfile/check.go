@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/source"
+	"github.com/belay/belay/internal/testpath"
 )
 
 // checker does the validation that the schema cannot, such as of references between entries and of mutually exclusive fields.
@@ -195,6 +196,11 @@ func (c *checker) checkAssignment(a *Assignment, at Place) {
 func (c *checker) checkWork() {
 	for i, project := range c.Projects {
 		c.checkHosts(ptr.Value(project.Hosts), At("projects", i, "hosts"))
+		for j, pattern := range ptr.Value(project.TestPaths) {
+			if err := testpath.Check(pattern); err != nil && c.decodedCleanly {
+				c.Add(At("projects", i, "testPaths", j), "%v", err)
+			}
+		}
 	}
 	collectNames(c.Document, "forges", "name", c.Forges, true, func(i int) *string { return &c.Forges[i].Name })
 	for i := range c.Forges {

@@ -81,6 +81,8 @@ type Request struct {
 	AllowLarge bool
 	// KeepHistory means that the repository rejects force-pushes, so commits must not be replaced.
 	KeepHistory bool
+	// Sealed means that the clone holds only what its refs reach. No step after Create can read the mirror.
+	Sealed bool
 	// Fresh means that the clone has just been created.
 	Fresh bool
 	// SetupFailed tells AfterSetup that the setup command failed.

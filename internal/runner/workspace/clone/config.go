@@ -31,10 +31,16 @@ type Settings struct {
 }
 
 func (c *clone) create() {
+	if c.Sealed {
+		c.fail(proc.RemoveTree(".git/objects/pack")) // the folder may hold a checkout of a newer commit
+	}
 	c.initialize()
 	c.git("reset", "--quiet", "--hard")
 	c.syncRefs()
 	c.updateSubmodules()
+	if c.Sealed {
+		c.seal()
+	}
 }
 
 func (c *clone) initialize() {
@@ -89,7 +95,8 @@ func (c *clone) repair() {
 	sound := err == nil && info.IsDir()
 	if sound {
 		removeLocks()
-		sound = borrowObjects(c.dir, c.Mirror) == nil && c.try("rev-list", "-n", "1", "--branches", c.Kept) && !c.wasReinitialized()
+		hasObjects := c.Sealed || borrowObjects(c.dir, c.Mirror) == nil
+		sound = hasObjects && c.try("rev-list", "-n", "1", "--branches", c.Kept) && !c.wasReinitialized()
 	}
 	if !sound {
 		// Create a new .git at the mirror's tip. The working tree still has the work, which then shows as uncommitted changes.

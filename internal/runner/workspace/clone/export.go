@@ -61,8 +61,7 @@ func (c *clone) undeliverable(tip string) (problems []string) {
 	objects, err := c.repo.Objects(c.ctx, ids)
 	c.fail(err)
 	// The size of a file that was only moved does not count.
-	had, err := git.Bare(c.Mirror).Objects(c.ctx, ids)
-	c.fail(err)
+	had := c.inMirror(ids)
 	pointers, err := c.repo.LFSPointers(c.ctx, lfsIDs)
 	c.fail(err)
 

@@ -88,8 +88,7 @@ func (c *clone) leftCommits() (commits []string) {
 func (c *clone) strayRefs(refs map[string]string, tip string) (stray []string) {
 	refs = maps.Clone(refs)
 	maps.DeleteFunc(refs, func(name, id string) bool { return id == tip || id == c.Refs[name] || !git.IsID(id) })
-	inMirror, err := git.Bare(c.Mirror).Objects(c.ctx, slices.Collect(maps.Values(refs)))
-	c.fail(err)
+	inMirror := c.inMirror(slices.Collect(maps.Values(refs)))
 	for _, name := range slices.Sorted(maps.Keys(refs)) {
 		commit := c.repo.Commit(c.ctx, refs[name])
 		// A commit that the mirror has is not the agent's stray work, unless it was on the branch earlier.
@@ -121,8 +120,7 @@ func (c *clone) inspect() {
 		return
 	}
 	s, tip := c.readState(), c.tip()
-	saved, err := git.Bare(c.Mirror).Objects(c.ctx, []string{tip})
-	c.fail(err)
+	saved := c.inMirror([]string{tip})
 	var paths []string
 	for _, changed := range s.changes {
 		if changed.flaw != emptyFolder {
