@@ -115,6 +115,7 @@ func validBody(op operation) any {
 		"POST /api/companies/{companyId}/connections":    draftConnection("New"),
 		"PUT /api/connections/{id}/credentials":          M{"values": M{"Authorization": "Bearer invented"}},
 		"POST /api/companies/{companyId}/forges":         M{"name": "New", "kind": "gitea", "url": "https://new.invalid"},
+		"POST /api/issues/{id}/attempts":                 M{"count": 2, "agentIds": []string{"New"}},
 		"POST /api/apply":                                leastTeam(),
 		"POST /api/companies/{companyId}/apply":          leastTeam(),
 		askOperation:                                     confirmation(M{}),
@@ -185,8 +186,13 @@ func createProjectWork(s *servertest.Server, in servertest.Company, name string,
 	inReview := in.Issue(name+" in review", M{"status": "in_review", "projectId": projectID})
 	draftID := store.NewID()
 	s.Tamper("INSERT INTO draft_comments VALUES ($1, $2, 'someone', '', '', 'a.txt', 1, 1, FALSE, '', $3, 1, '')", draftID, issue.ID(), name)
+	evaluationID := in.Issue(name+" evaluated", M{"status": "done", "projectId": projectID}).ID()
+	projectOf, _ := projectID.(string)
+	s.Tamper("INSERT INTO evaluations VALUES ($1, $2, $3, 'finished', '', '', $4, 1, 1, 1, '', 0)", evaluationID, in.ID, projectOf,
+		servertest.Encode(M{"change": name, "allowanceId": issue.Text("allowance.id")}))
+	s.Tamper("INSERT INTO attempt_sets VALUES ($1, 'picked', '')", issue.ID())
 	return entityIDs{
-		"drafts": draftID,
+		"drafts": draftID, "evaluations": evaluationID,
 		"issues": issue.ID(), "runs": p.RunID, "diff": p.RunID, "replays": replay.ID(), "routines": routine.ID(),
 		"allowances":       issue.Text("allowance.id"),
 		"notices":          in.List("inbox?issueId=" + inReview.ID()).Text("0.id"),

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/control"
@@ -112,21 +111,29 @@ func (s *Service) List(ctx context.Context, actor control.Actor, companyID strin
 }
 
 func (e *evaluation) report(ctx context.Context, q *db.Queries) (r Evaluation, err error) {
-	r = e.tally()
+	r, tasks := e.tally()
+	if r.Baseline.Trials > 0 {
+		r.Test = new(pairedTest(tasks.better, tasks.worse, tasks.same))
+	}
+	if r.Test != nil && e.Status == enum.EvaluationFinished {
+		r.Verdict = new(r.Test.verdict())
+	}
 	r.Allowance, err = budget.ReadAllowance(ctx, q, e.terms.AllowanceID)
 	return r, err
 }
 
-func (e *evaluation) tally() Evaluation {
-	r := Evaluation{
+// taskCounts says on how many tasks the candidate did better, worse and the same.
+type taskCounts struct{ better, worse, same int }
+
+// tally returns the report without its test.
+func (e *evaluation) tally() (r Evaluation, tasks taskCounts) {
+	r = Evaluation{
 		ID: e.ID, Identifier: e.terms.Identifier, CompanyID: e.CompanyID, ProjectID: e.ProjectID, Status: e.Status, Reason: e.Reason,
 		HeldByBudgetID: e.HeldByBudgetID, Change: e.terms.Change, FromGit: e.terms.FromGit, WantedTasks: e.terms.Wanted, Repeat: e.terms.Repeat,
 		Estimate: e.terms.Estimate, Baseline: e.terms.Baseline.view(), Candidate: e.terms.Candidate.view(),
 		Tasks: []EvaluatedTask{}, LeftOut: []LeftOutTask{}, CreatedAt: store.Time(e.CreatedAt), EndedAt: store.OptionalTime(e.EndedAt),
 	}
 	p := e.plan()
-	// tasks counts those that the candidate did worse on, the same, and better.
-	var tasks [3]int
 	for _, t := range e.tasks {
 		if t.LeftOut != "" {
 			r.LeftOut = append(r.LeftOut, LeftOutTask{t.PastTask, t.LeftOut})
@@ -136,34 +143,35 @@ func (e *evaluation) tally() Evaluation {
 		if last, gaveUp := p.givenUp[t.number]; gaveUp {
 			shown.Problem = fmt.Sprintf("its trial could not be judged, last as %s: %s", last.IssueIdentifier, last.Reason)
 		}
-		if shown.JudgedPairs > 0 {
-			tasks[1+cmp.Compare(shown.CandidatePassed, shown.BaselinePassed)]++
-		} else if shown.Problem != "" {
+		switch {
+		case shown.CandidatePassed > shown.BaselinePassed:
+			tasks.better++
+		case shown.CandidatePassed < shown.BaselinePassed:
+			tasks.worse++
+		case shown.JudgedPairs > 0:
+			tasks.same++
+		case shown.Problem != "":
 			r.LeftOut = append(r.LeftOut, LeftOutTask{t.PastTask, shown.Problem})
 			continue
 		}
 		r.Tasks = append(r.Tasks, shown)
 	}
-	if r.Baseline.Trials > 0 {
-		r.Test = new(pairedTest(tasks[2], tasks[0], tasks[1]))
-	}
-	if r.Test != nil && e.Status == enum.EvaluationFinished {
-		r.Verdict = new(r.Test.verdict())
-	}
-	return r
+	return r, tasks
 }
 
 // addPairs adds a task's judged pairs to both sides, and returns the task with all its pairs.
 func (r *Evaluation) addPairs(t task, p plan) EvaluatedTask {
 	shown := EvaluatedTask{PastTask: t.PastTask}
 	newest := func(round int64, isCandidate bool) *Trial {
-		for _, tried := range slices.Backward(p.bySlot[slot{t.number, round, isCandidate}]) {
-			if tried.counts() {
-				r.JudgedTrials++
-			}
-			return &tried.Trial
+		tried := p.bySlot[slot{t.number, round, isCandidate}]
+		if len(tried) == 0 {
+			return nil
 		}
-		return nil
+		last := tried[len(tried)-1].Trial
+		if last.counts() {
+			r.JudgedTrials++
+		}
+		return &last
 	}
 	for round := range int64(r.Repeat) {
 		pair := TrialPair{Baseline: newest(round+1, false), Candidate: newest(round+1, true)}

@@ -3,6 +3,7 @@ package spend
 import (
 	"context"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -12,13 +13,22 @@ func (c Charge) addToLedgers(ctx context.Context, tx *store.Tx, run db.Run) erro
 	if err := AddToLedger(ctx, tx, c.Scope, c.Entries...); err != nil {
 		return err
 	}
+	issueID, identifier := run.IssueID, run.IssueIdentifier
+	// No list shows the issue of an attempt or of an evaluation's trial, so its spend belongs to what it is part of.
+	if run.ReplayID != nil && run.WakeReason != string(enum.TrialReplay) {
+		if whole, err := tx.GetIssue(ctx, *run.ReplayID); err == nil {
+			issueID, identifier = whole.ID, whole.Identifier
+		} else if !store.IsNoRows(err) {
+			return err
+		}
+	}
 	var sum Amount
 	for _, e := range c.Entries {
 		sum.Add(e.Amount)
 		if err := tx.AddIssueSpend(ctx, db.AddIssueSpendParams{
 			CompanyID: c.CompanyID, Day: e.Day, AgentID: c.AgentID, ProjectID: c.ProjectID, Model: e.Model, Runs: e.Runs,
 			InputTokens: e.Input, CachedInputTokens: e.CachedInput, CacheWriteTokens: e.CacheWrite, OutputTokens: e.Output,
-			UnpricedTokens: e.Unpriced, CostMicros: e.Micros, IssueID: run.IssueID, IssueIdentifier: run.IssueIdentifier,
+			UnpricedTokens: e.Unpriced, CostMicros: e.Micros, IssueID: issueID, IssueIdentifier: identifier,
 		}); err != nil {
 			return err
 		}
@@ -27,7 +37,7 @@ func (c Charge) addToLedgers(ctx context.Context, tx *store.Tx, run db.Run) erro
 		return nil
 	}
 	return tx.AddToIssueTotals(ctx, db.AddToIssueTotalsParams{
-		ID: run.IssueID, Tokens: sum.Tokens(), UnpricedTokens: sum.Unpriced, CostMicros: sum.Micros,
+		ID: issueID, Tokens: sum.Tokens(), UnpricedTokens: sum.Unpriced, CostMicros: sum.Micros,
 	})
 }
 
