@@ -47,7 +47,7 @@ func TestEachResourceIsCreatedReadChangedAndDeleted(t *testing.T) {
 			}, M{"env": M{"A": "text", "B": M{"secret": "KEY"}}}, nil},
 			{"project", M{"name": "Site", "description": "Long"}, M{
 				"name": "Site", "description": "Long", "repository": "", "baseBranch": "", "setup": "", "check": "", "hosts": []string{},
-				"pullRequests": false, "shareRegistryTokens": false,
+				"pullRequests": false, "shareRegistryTokens": false, "testPaths": []M{},
 			}, M{"check": "make test"}, []string{"description"}},
 			{"issue", M{"title": "Fix <it> & é", "description": "Long", "billingCode": "B1"}, M{
 				"issueNumber": 1, "identifier": "ACME-1", "title": "Fix <it> & é", "description": "Long", "status": "backlog", "priority": "medium",
