@@ -56,6 +56,12 @@ func deedOf(e audit.Entry) string {
 		return "opted in to " + kind
 	case deed == "opted_out":
 		return "opted out of " + kind
+	case deed == "attempts_started":
+		return "started several attempts at " + kind
+	case deed == "attempt_picked":
+		return "picked an attempt at " + kind
+	case object == "evaluation":
+		return verb + " the evaluation"
 	case object == "":
 		return verb + " " + kind
 	case !strings.HasSuffix(verb, "ed"):
@@ -71,9 +77,12 @@ func changeOf(e audit.Entry) string {
 	var details struct {
 		audit.Changed
 		audit.Moved
+		audit.Named
 	}
 	_ = json.Unmarshal(e.Details, &details) // details of another shape say neither
 	switch {
+	case e.Action == "issue.attempt_picked":
+		return "(" + details.Name + ")"
 	case details.To != "":
 		return "(" + words(details.From) + " → " + words(details.To) + ")"
 	case len(details.Fields) > 0 && !strings.HasSuffix(e.Action, "created"):

@@ -58,6 +58,12 @@ func diffBlocksOf(file wire.FileDiff, query review.DiffLinesQuery) (blocks []dif
 	if end := min(cmp.Or(query.EndRow, file.Rows), file.Rows); next < end {
 		blocks = append(blocks, diffBlock{start: next, end: end, pending: file.NextRow > 0, unchanged: query.Unchanged})
 	}
+	highlightBlocks(blocks, file)
+	return blocks
+}
+
+// highlightBlocks sets the colours and the changed words of a file's rows.
+func highlightBlocks(blocks []diffBlock, file wire.FileDiff) {
 	colour(blocks, file.Path, file.Text, func(r diffRow) int { return r.New }, func(r diffRow) bool { return r.New > 0 })
 	oldPath := cmp.Or(file.OldPath, file.Path)
 	colour(blocks, oldPath, file.OldText, func(r diffRow) int { return r.Old }, func(r diffRow) bool { return r.New == 0 })
@@ -68,7 +74,6 @@ func diffBlocksOf(file wire.FileDiff, query review.DiffLinesQuery) (blocks []dif
 			}
 		}
 	}
-	return blocks
 }
 
 // colour sets the colours of the wanted rows from one version, in which number gives a row's line. Without the whole text, each

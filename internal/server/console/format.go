@@ -135,9 +135,9 @@ var tones = map[string]string{}
 func init() {
 	for tone, statuses := range map[string]string{
 		"good": "done succeeded passed active healthy ok online approved accepted answered pushed added resolved ready",
-		"busy": "running in_progress changed",
+		"busy": "running in_progress changed preparing",
 		"wait": "in_review queued pending pending_approval paused warning quarantined " +
-			"question approval review quarantine budget_warning interrupted stale open",
+			"question approval review quarantine budget_warning interrupted stale open pick held",
 		"bad": "failed timed_out blocked unhealthy exhausted rejected conflict " +
 			"removed destructive chain_stopped budget_stop allowance_stop host_refused undelivered_branch no_runner no_credit check_failed " +
 			"routine_failed cannot_fire",

@@ -36,6 +36,11 @@ func inboxPage(v *visit) screen {
 		ready, moreReady = readPage(v, v.inboxWhere(notice.Filter{Work: notice.OnlyWork}, false), page)
 	}
 	notices, next := paged(v, v.inboxWhere(notice.Filter{Work: notice.ExceptWork}, true), inboxSize)
+	// Attempts that wait for a pick are ready work too, though the API's filter counts only issues that have a branch.
+	notices = slices.DeleteFunc(notices, func(n notice.Notice) bool { return n.Kind == notice.Pick })
+	if v.query("cursor") == "" && v.query("ready") == "" {
+		ready = append(all(v, v.inboxWhere(notice.Filter{Kind: notice.Pick}, true)), ready...)
+	}
 	return screen{title: "Inbox", body: inboxView(v, v.subjectsOf(ready), moreReady, v.subjectsOf(notices), next)}
 }
 
@@ -74,6 +79,14 @@ func (v *visit) subjectsOf(notices []notice.Notice) (found []noticeData) {
 		}
 	}
 	return found
+}
+
+// noticeURL returns the page that a notice about an issue leads to.
+func (v *visit) noticeURL(n notice.Notice) string {
+	if n.Kind == notice.Evaluation {
+		return v.url("evaluations/%s", n.SubjectID)
+	}
+	return v.url(either(n.Kind == notice.Pick, "issues/%s/attempts", "issues/%s"), ptr.Value(n.IssueID))
 }
 
 // request returns the heading of an approval's card. The notice's own title would repeat the arguments, which the card shows

@@ -33,6 +33,10 @@ type issueData struct {
 	// heldBy is the allowance that holds the issue, unless the page shows its notice.
 	heldBy *budget.Allowance
 
+	// attempts is nil if the issue has none.
+	attempts *attemptSet
+	origin   trialOrigin
+
 	parent             *issue.Issue
 	children, blockers []issue.Issue
 	runs               []run.Run
@@ -60,6 +64,10 @@ func (v *visit) issue(id string) issue.Issue {
 
 func issuePage(v *visit) screen {
 	c := issueData{Issue: v.issue(v.PathValue("id"))}
+	if isEvaluation(c.Issue) {
+		return evaluationPage(v)
+	}
+	c.attempts, c.origin = v.attemptsAt(c.Issue), v.originOf(c.TrialOf, c.ID)
 	if c.ParentID != nil {
 		c.parent = new(v.issue(*c.ParentID))
 	}
@@ -78,6 +86,9 @@ func issuePage(v *visit) screen {
 	c.waiting = v.subjectsOf(list(v, inbox.At(v.company.ID), control.DefaultPageSize))
 	if id := c.HeldByAllowanceID; id != nil && !slices.ContainsFunc(c.waiting, func(w noticeData) bool { return w.SubjectID == *id }) {
 		c.heldBy = new(get(v, route.GetAllowance.At(*id)))
+	}
+	if c.attempts.awaitsPick() {
+		c.waiting = slices.DeleteFunc(c.waiting, func(w noticeData) bool { return w.Kind == notice.Pick }) // the page has its own panel
 	}
 	c.readEntries(v)
 	return screen{title: c.Identifier + " " + c.Title, section: "issues", body: issueView(v, c)}

@@ -408,6 +408,10 @@ func projectView(v *visit, p issue.Project) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
+			templ_7745c5c3_Err = facts("Test paths", strings.Join(p.TestPaths, ", ")).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 			templ_7745c5c3_Err = markdown(ptr.Value(p.Description)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -481,6 +485,11 @@ func projectFields(v *visit, p issue.Project) templ.Component {
 			}
 		}
 		templ_7745c5c3_Err = check(field{label: "Send each new issue's work as a pull request", name: "pullRequests", hint: "To the forge that the repository is on."}, p.PullRequests).Render(ctx, templ_7745c5c3_Buffer)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		templ_7745c5c3_Err = textarea(field{label: "Test paths", name: "testPaths", value: strings.Join(p.TestPaths, "\n"), as: asLines, rows: 2, code: true,
+			placeholder: "The usual names", hint: "The files that an evaluation takes for tests. One pattern on each line, as in .gitignore."}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

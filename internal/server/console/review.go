@@ -34,16 +34,25 @@ type reviewData struct {
 	review.IssueReview
 	comments []review.ReviewComment
 	hasForge bool
+	// attempts is nil if the issue has none.
+	attempts *attemptSet
+	origin   trialOrigin
 	// next is the address that leads to the next ready issue.
 	next string
 }
 
-func issueChangesPage(v *visit) screen { return v.reviewScreen(v.issue(v.PathValue("id"))) }
+func issueChangesPage(v *visit) screen {
+	on := v.issue(v.PathValue("id"))
+	if isEvaluation(on) {
+		return evaluationPage(v)
+	}
+	return v.reviewScreen(on)
+}
 
 func (v *visit) reviewScreen(on issue.Issue) screen {
 	c := reviewData{
 		Issue: on, IssueReview: get(v, route.GetReview.At(on.ID)), comments: get(v, route.ListLineComments.At(on.ID)),
-		hasForge: len(list(v, route.ListForges.At(v.company.ID), 1)) > 0,
+		hasForge: len(list(v, route.ListForges.At(v.company.ID), 1)) > 0, attempts: v.attemptsAt(on), origin: v.originOf(on.TrialOf, on.ID),
 	}
 	c.next = v.url("next?after=%s", on.Identifier)
 	for _, own := range list(v, v.inboxWhere(notice.Filter{Work: notice.OnlyWork, IssueID: on.ID}, true), 1) {
@@ -52,12 +61,18 @@ func (v *visit) reviewScreen(on issue.Issue) screen {
 	return screen{title: "Changes of " + on.Identifier + " " + on.Title, section: "issues", body: reviewView(v, c)}
 }
 
-func (c reviewData) head() string { return ptr.Value(c.HeadCommit) }
+func (c reviewData) head() string { return either(c.showsDiff(), ptr.Value(c.HeadCommit), "") }
 
 // undecided reports whether there is work to merge or discard, with no agent changing it.
 func (c reviewData) undecided() bool {
-	return c.HeadCommit != nil && c.Merged == nil && c.Status != enum.IssueCancelled && !ptr.Value(c.Working)
+	return c.showsDiff() && c.Merged == nil && c.Status != enum.IssueCancelled && !ptr.Value(c.Working)
 }
+
+// pickable reports whether the issue is an attempt that can be picked.
+func (c reviewData) pickable() bool { return c.origin.set.pickable(c.origin.attempt, c.Issue) }
+
+// showsDiff is false if there is no branch to read.
+func (c reviewData) showsDiff() bool { return c.HeadCommit != nil && !c.origin.endedByPick(c.Issue) }
 
 // mergesOnForge reports whether a pull request is open, or is about to be.
 func (c reviewData) mergesOnForge() bool { return c.PullRequest != nil && !c.PullRequest.Ended() }
@@ -106,6 +121,9 @@ func (c reviewData) mergeQuestion(despiteCheck bool) string {
 	var doubts string
 	if despiteCheck {
 		doubts = "The check has failed. "
+	}
+	if c.origin.set.takesPick() {
+		doubts += "This picks the attempt, and discards the rest. "
 	}
 	if c.drafts() > 0 {
 		doubts += "You have not sent " + plural(c.drafts(), "line comment") + ". "

@@ -15,6 +15,7 @@ func pages() map[string]loader {
 		"issues/new":                  newIssuePage,
 		"issues/{id}":                 issuePage,
 		"issues/{id}/changes":         issueChangesPage,
+		"issues/{id}/attempts":        attemptsPage,
 		"issues/{id}/documents/{key}": documentPage,
 		"runs":                        runListPage,
 		"runs/{id}":                   transcriptPage,
@@ -23,6 +24,8 @@ func pages() map[string]loader {
 		"runs/{id}/context":           contextPage,
 		"runs/{id}/receipts":          receiptsPage,
 		"runs/{id}/compare":           comparePage,
+		"evaluations":                 evaluationListPage,
+		"evaluations/{id}":            evaluationPage,
 
 		"agents":                    agentListPage,
 		"agents/new":                newAgentPage,
@@ -68,7 +71,7 @@ func (v *visit) navigation() [][]section {
 		company = slices.Insert(company, 3, section{"Secrets", "secrets"})
 	}
 	return [][]section{
-		{{"Inbox", ""}, {"Issues", "issues"}, {"Runs", "runs"}},
+		{{"Inbox", ""}, {"Issues", "issues"}, {"Runs", "runs"}, {"Evaluations", "evaluations"}},
 		{{"Agents", "agents"}, {"Projects", "projects"}, {"Routines", "routines"}, {"Skills", "skills"}, {"Connections", "connections"}},
 		company,
 	}

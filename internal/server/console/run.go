@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/control/spend"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/ptr"
 	"github.com/belay/belay/internal/route"
 	"github.com/belay/belay/internal/wire"
 )
@@ -44,7 +45,8 @@ func (v *visit) run(id string) run.Run {
 
 // runScreen returns the page for one tab of a run: the run's heading, followed by body.
 func (v *visit) runScreen(r run.Run, tab string, body templ.Component) screen {
-	return screen{title: tab + " of a run on " + r.IssueIdentifier, section: "runs", body: runView(v, r, v.issueOf(r), tab, body)}
+	origin := v.originOf(ptr.Value(cmp.Or(r.AttemptAtIssueID, r.EvaluationID)), r.IssueID)
+	return screen{title: tab + " of a run on " + r.IssueIdentifier, section: "runs", body: runView(v, r, v.issueOf(r), origin, tab, body)}
 }
 
 // issueOf returns a run's issue, or the zero value if that has been deleted.
