@@ -80,8 +80,11 @@ func (v *visit) attemptsURL(s *attemptSet) string {
 	return v.url("issues/%s/attempts", s.on.Identifier)
 }
 
-func (v *visit) pick(s *attemptSet, number int) action {
-	question := fmt.Sprintf("Pick attempt %d? Its work becomes that of %s. The rest are discarded, with their branches.", number, s.on.Identifier)
+func failedCheck(a eval.Attempt) bool { return a.CheckResult.Status == issue.CheckFailed }
+
+func (v *visit) pick(s *attemptSet, a eval.Attempt) action {
+	question := fmt.Sprintf("Pick attempt %d%s? Its work becomes that of %s. The rest are discarded, with their branches.",
+		a.Number, either(failedCheck(a), ", whose check has failed", ""), s.on.Identifier)
 	if s.live() > 0 {
 		question += " Those that still run are stopped."
 	}
@@ -159,8 +162,10 @@ func (c attemptColumn) sizeInWords() string {
 
 func (c attemptColumn) stateTone() string {
 	switch {
-	case c.Picked || c.IsFinished():
+	case c.Picked:
 		return "good"
+	case c.IsFinished():
+		return either(failedCheck(c.Attempt), "", "good")
 	case c.Run.Status == enum.RunSucceeded:
 		return "wait"
 	}

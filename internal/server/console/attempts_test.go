@@ -7,6 +7,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/belay/belay/internal/testenv"
 )
 
 const (
@@ -91,6 +93,7 @@ func TestAttemptsAreShownSideBySideAndNothingMisleadsBeforeAPick(t *testing.T) {
 }
 
 func TestAColumnSaysWhenItsDiffIsNotAllOfTheAttempt(t *testing.T) {
+	testenv.Slow(t)
 	w := newWorkshop(t, "")
 	w.startAttempts("Retry for longer", 2)
 	_, moved := w.finishAttempt(fiveTries, "Done.")
@@ -117,11 +120,12 @@ func TestMarkupInAttemptsStaysInert(t *testing.T) {
 		w.finishAttempt("cat >'<img class=planted>.html' <<'END'\n"+planted+"\u202e\nEND", planted)
 	}
 	w.awaitPickNotice()
+	w.Tamper("UPDATE runs SET reason = $1", "a reason: "+planted)
 	v := visitorFor(t, w.Caller)
 	for _, page := range []string{attemptsPage, "/c/ACME/", "/c/ACME/issues/ACME-1/changes", "/c/ACME/issues/ACME-2"} {
 		v.inert(page)
 	}
-	v.reads(attemptsPage, "The same as attempt", `\u202e`)
+	v.reads(attemptsPage, "A reason: "+planted, "The same as attempt", `\u202e`)
 }
 
 func TestAnAttemptIsPickedFromTheInbox(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/testenv"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -41,6 +42,7 @@ func awaitEvaluation(s *servertest.Server, status string) {
 }
 
 func TestAReportFollowsItsEvaluationAndOffersWhatARoleMayDo(t *testing.T) {
+	testenv.Slow(t)
 	s := servertest.Start(t, "")
 	acme := prepareEvaluation(t, s, planted, "Retry a download")
 	v, member, viewer := visitorFor(t, s.Caller), visitorFor(t, person(s, acme, "member")), visitorFor(t, person(s, acme, "viewer"))
@@ -66,8 +68,10 @@ func TestAReportFollowsItsEvaluationAndOffersWhatARoleMayDo(t *testing.T) {
 		viewer.reads(page, "Cannot tell with this many tasks", "Pass rate 100% (2 of 2) 50% (1 of 2)", "0 better, 1 worse, 1 the same",
 			"Retry a download Passed Failed Compare")
 	}
+	s.Tamper("UPDATE evaluations SET reason = $1", "a reason: "+planted)
 	v.inert(reportPage)
-	v.reads("/c/ACME/evaluations", "ACME-1 Cannot tell careful with", "100% → 50%")
+	v.reads(reportPage, "A reason: "+planted)
+	v.reads("/c/ACME/evaluations", "ACME-1 Cannot tell careful against the agent hasty", "100% → 50%")
 	v.reads("/c/ACME/", "The evaluation ACME-1 has its verdict", "Read the report")
 	v.reads(v.linkOn("/c/ACME/", "/c/ACME/evaluations/"), "Each task's pair")
 	v.reads("/c/ACME/audit?entityId="+s.Get("/api/issues/ACME-1").ID(),
@@ -91,11 +95,15 @@ func TestAnEvaluationIsStartedAndReadInTheBrowser(t *testing.T) {
 	b := signedIn(t, s, s.Caller)
 	acme := prepareEvaluation(t, s, "Retry a download", "Follow redirects", "Keep the query of a redirected address when it has a fragment",
 		"Time out a stalled body", "Resume from an offset", "Verify a checksum", "Name the host in errors")
+	awaitEvaluation(s, "ready")
 	b.open("/c/ACME/evaluations")
 	b.press("ACME-1")
 	b.sees("Ready to start")
 	b.inspect("evaluation-ready")
 	b.press("Start")
+	for judged := range 14 {
+		s.Await("another judged trial", func() bool { return s.Get("/api/evaluations/ACME-1").Int("judgedTrials") > judged })
+	}
 	b.sees("too many tasks got worse", "0 better, 6 worse, 1 the same")
 	b.until("an interval below zero", `document.querySelector(".interval").getBoundingClientRect().right <
 		document.querySelector(".zero").getBoundingClientRect().left`)
