@@ -19,7 +19,7 @@ func (a *app) printEvaluation(e eval.Evaluation, withHeading bool) error {
 		return a.out.json(e)
 	}
 	if withHeading {
-		a.out.styled(bold, "%s  %s with %s", e.Identifier, e.Baseline.AgentName, e.Change)
+		a.out.styled(bold, "%s  %s", e.Identifier, e.Title)
 	}
 	if len(e.Tasks) > 0 {
 		a.out.line("")

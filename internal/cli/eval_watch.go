@@ -27,7 +27,7 @@ type evaluationWatcher struct {
 // followEvaluation waits for the tasks, asks unless yes is set, waits for the trials and prints the report. Ctrl-C stops the evaluation.
 func (s *session) followEvaluation(ctx context.Context, e eval.Evaluation, yes, detach bool) error {
 	w := &evaluationWatcher{session: s, Evaluation: e, said: map[string]bool{}}
-	s.app.err.styled(bold, "%s  %s with %s", e.Identifier, e.Baseline.AgentName, e.Change)
+	s.app.err.styled(bold, "%s  %s", e.Identifier, e.Title)
 	err := w.awaitStart(ctx, yes)
 	if err == nil && detach && w.Status == enum.EvaluationRunning {
 		return s.app.report(w.Evaluation, "Result: belay eval show %s", w.Identifier)

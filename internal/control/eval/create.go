@@ -66,7 +66,7 @@ func (s *Service) Create(ctx context.Context, actor control.Actor, companyID str
 	return control.Write(ctx, s.Store, actor, companyID, func(ctx context.Context, tx *store.Tx) (Evaluation, error) {
 		const maxTitleBytes = 200
 		var own issue.Draft
-		own.Title, own.OpenPullRequest = stringx.Clip("Evaluation of "+t.Baseline.AgentName+": "+t.Change, maxTitleBytes), new(false)
+		own.Title, own.OpenPullRequest = stringx.Clip("Evaluation of "+t.title(), maxTitleBytes), new(false)
 		own.Description = new("This issue stands for an evaluation, which `belay eval show` reads. Deleting it deletes the report.")
 		own.ProjectID, own.Status = jsonx.SetTo(project.ID), new(enum.IssueDone)
 		made, err := issue.Insert(ctx, tx, actor, companyID, own)

@@ -56,6 +56,13 @@ func (t terms) side(isCandidate bool) side {
 	return t.Baseline
 }
 
+func (t terms) title() string {
+	if t.Baseline.AgentID != t.Candidate.AgentID {
+		return t.Baseline.AgentName + " against " + t.Change
+	}
+	return t.Baseline.AgentName + " with " + t.Change
+}
+
 // PastTask is a merged issue or a commit that an evaluation has looked at.
 type PastTask struct {
 	Name         string  `json:"name" doc:"The issue's identifier, or the commit's short id"`

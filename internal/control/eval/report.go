@@ -24,6 +24,7 @@ type Evaluation struct {
 	Status         enum.EvaluationStatus `json:"status" enum:"preparing,ready,running,held,paused,finished,failed" doc:"A ready or paused one waits to be started, and a held one for room in a budget"`
 	Reason         string                `json:"reason,omitempty" doc:"Why it waits, or has failed"`
 	HeldByBudgetID string                `json:"heldByBudgetId,omitempty"`
+	Title          string                `json:"title" example:"dev with the skill testing"`
 	Change         string                `json:"change" doc:"What the candidate has that the baseline has not, in words"`
 	FromGit        bool                  `json:"fromGit"`
 	WantedTasks    int                   `json:"wantedTasks"`
@@ -129,6 +130,7 @@ type taskCounts struct{ better, worse, same int }
 func (e *evaluation) tally() (r Evaluation, tasks taskCounts) {
 	r = Evaluation{
 		ID: e.ID, Identifier: e.terms.Identifier, CompanyID: e.CompanyID, ProjectID: e.ProjectID, Status: e.Status, Reason: e.Reason,
+		Title:          e.terms.title(),
 		HeldByBudgetID: e.HeldByBudgetID, Change: e.terms.Change, FromGit: e.terms.FromGit, WantedTasks: e.terms.Wanted, Repeat: e.terms.Repeat,
 		Estimate: e.terms.Estimate, Baseline: e.terms.Baseline.view(), Candidate: e.terms.Candidate.view(),
 		Tasks: []EvaluatedTask{}, LeftOut: []LeftOutTask{}, CreatedAt: store.Time(e.CreatedAt), EndedAt: store.OptionalTime(e.EndedAt),

@@ -107,7 +107,7 @@ func (e *evaluation) saveAndTell(ctx context.Context, tx *store.Tx, state, detai
 	}
 	return notice.Raise(ctx, tx, notice.Draft{
 		CompanyID: e.CompanyID, Kind: notice.Evaluation, SubjectID: e.ID, IssueID: e.ID, Detail: detail,
-		Title:   fmt.Sprintf("The evaluation %s %s: %s with %s", e.terms.Identifier, state, e.terms.Baseline.AgentName, e.terms.Change),
+		Title:   fmt.Sprintf("The evaluation %s %s: %s", e.terms.Identifier, state, e.terms.title()),
 		Command: "belay eval " + verb + " " + e.terms.Identifier,
 	})
 }

@@ -45,7 +45,7 @@ func evaluationPage(v *visit) screen {
 }
 
 func evaluationTitle(e eval.Evaluation) string {
-	return e.Baseline.AgentName + either(e.Baseline.AgentID == e.Candidate.AgentID, " with ", " against ") + visible(e.Change)
+	return visible(e.Title)
 }
 
 func (e evaluationData) stoppable() bool {
