@@ -117,7 +117,7 @@ func TestTheRootsHelpLeadsWithTheMainJob(t *testing.T) {
 
 func TestEveryWordOfAUsageCompletesOrIsFreeText(t *testing.T) {
 	free := strings.Fields("TASK PROVIDER FLAG SHELL WORDS TITLE TEXT QUESTION NAME " +
-		"KEY JSON URL MODEL REVISION FROM TO TOOL FILE FOLDER PATH SOURCE RELEASE ARGV ARG")
+		"KEY JSON URL MODEL REVISION FROM TO TOOL FILE FOLDER PATH SOURCE RELEASE ARGV ARG ATTEMPT")
 	walk(newRoot(), func(command *cobra.Command) {
 		for position := range strings.Fields(argumentsOf(command)) {
 			if word := argumentAt(command, position); word != "" && candidatesOf(word) == nil && !slices.Contains(free, word) {

@@ -236,3 +236,21 @@ func TestThePullRequestIsForTheBranchThatTheTargetTracks(t *testing.T) {
 	has(t, p.Prompt, "git merge origin/release")
 	equal(t, "the agent's origin/release", p.Must("git rev-parse origin/release"), base)
 }
+
+func TestOnlyThePickedAttemptGoesToThePullRequest(t *testing.T) {
+	each(t, forgetest.RepoOptions{}, func(t *testing.T, c *team) {
+		path := "/api/issues/" + c.acme.Issue("Add a greeting", M{"projectId": c.projectID, "openPullRequest": true}).ID()
+		c.Post(path+"/attempts", M{"count": 2, "agentIds": []string{c.ada.ID}}).Created()
+		finish(c.ada.Next(), "echo 1 > one.txt", "done", "Be brief")
+		finish(c.ada.Next(), "seq 2 > one.txt", "done", "Go on at length")
+		c.shows("ACME-1", `"status":"in_review"`)
+		equal(t, "pull requests before the pick", len(c.repo.Pulls()), 0)
+
+		best := c.Get(path + "/attempts").At("attempts.0")
+		c.Post(path+"/pick", M{"attempt": best.Int("number")}).OK()
+		has(t, c.pullOf("ACME-1").Pull().Body, "Be brief")
+		equal(t, "the forge's branch", c.repo.Tip("belay/ACME-1"), best.Text("headCommit"))
+		equal(t, "the attempts' branches there", c.repo.Tip("belay/ACME-2")+c.repo.Tip("belay/ACME-3"), "")
+		c.notices().Are()
+	})
+}

@@ -6,11 +6,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/testenv"
+	"github.com/belay/belay/internal/testenv/scripted"
 	"github.com/belay/belay/internal/testenv/servertest"
 )
 
@@ -294,6 +297,27 @@ func TestAnUnsavedSkillReachesOnlyTheCandidate(t *testing.T) {
 		h.reaches(path, "finished").Has(M{"change": "new instructions, the skill knots"})
 		if after := h.acme.List("skills").String() + h.Get(h.instructionsPath()).String(); after != before {
 			t.Errorf("the change was applied:\n%s\nwas:\n%s", after, before)
+		}
+	})
+}
+
+func TestCodexIsEvaluatedWithAnotherModelAndItsVendorsErrorIsNotCounted(t *testing.T) {
+	eachHistory(t, func(t *testing.T, h history) {
+		h.task("top")
+		var refused atomic.Bool
+		model := scripted.Start(t, scripted.Forever(scripted.Then(func(request *scripted.Request) scripted.Step {
+			switch {
+			case request.Model == "scripted" && !refused.Swap(true):
+				return scripted.Fail(http.StatusBadRequest, "the model is being moved")
+			case request.Model == "scripted" && !strings.Contains(request.Text(), "climbed"):
+				return scripted.Shell("touch top; echo climbed")
+			}
+			return scripted.Say("That is all.")
+		})))
+		report := h.reaches(h.evaluate(M{"agentId": h.codexAgent(model), "model": "lazy", "fromGit": 1, "start": true}), "finished")
+		report.Has(M{"baseline.passed": 1, "candidate.trials": 1, "candidate.passed": 0, "allowance.spent.runs": 3})
+		if report.Int("baseline.tokens") <= report.Int("candidate.tokens") || report.Int("candidate.tokens") == 0 {
+			t.Errorf("the sides are %s and %s", report.At("baseline"), report.At("candidate"))
 		}
 	})
 }
