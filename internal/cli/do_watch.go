@@ -80,7 +80,7 @@ func (w *watcher) watch(interrupt context.Context) (err error) {
 				if err != nil {
 					return err
 				}
-				return w.conclude(w.held(holder))
+				return w.conclude(heldByBudget(w.issue.Identifier, holder))
 			}
 			if !*w.issue.Working {
 				if err := w.showQuestions(ctx); err != nil {
@@ -145,9 +145,9 @@ func (w *watcher) showQuestions(ctx context.Context) error {
 	return err
 }
 
-func (w *watcher) held(by budget.Budget) error {
+func heldByBudget(identifier string, by budget.Budget) error {
 	return fault.New(fault.Waiting, "%s is held by the budget %q (%s), and goes on by itself %s; raise it with `belay budget edit %s`",
-		w.issue.Identifier, by.Name, by.InWords(), by.Remedy(), by.ID)
+		identifier, by.Name, by.InWords(), by.Remedy(), by.ID)
 }
 
 func (w *watcher) heldByAllowance(by budget.Allowance) error {

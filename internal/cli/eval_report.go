@@ -68,7 +68,8 @@ func taskRows(e eval.Evaluation) [][]string {
 	for _, task := range e.Tasks {
 		const maxTitleBytes = 50
 		row := []string{
-			task.Name, stringx.Clip(task.Title, maxTitleBytes), task.PassedInWords(task.BaselinePassed), task.PassedInWords(task.CandidatePassed), "",
+			task.Name, stringx.Clip(task.Title, maxTitleBytes),
+			task.PassedInWords(task.BaselinePassed), task.PassedInWords(task.CandidatePassed), "",
 		}
 		for _, pair := range task.Pairs {
 			if pair.Diff == "" {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -146,9 +145,10 @@ func (w *evaluationWatcher) conclude(ctx context.Context) error {
 		return fault.New(fault.Waiting, "%s was not started; to start it: belay eval resume %[1]s --yes", w.Identifier)
 	case enum.EvaluationHeld:
 		by, err := budgetNoun.find(ctx, w.session, w.HeldByBudgetID)
-		return cmp.Or(err, error(fault.New(fault.Waiting,
-			"%s is held by the budget %q (%s), and goes on by itself %s; raise it with `belay budget edit %s`",
-			w.Identifier, by.Name, by.InWords(), by.Remedy(), by.ID)))
+		if err != nil {
+			return err
+		}
+		return heldByBudget(w.Identifier, by)
 	case enum.EvaluationPreparing, enum.EvaluationRunning, enum.EvaluationPaused:
 		return fault.New(fault.Waiting, "%s is paused: %s; to go on: belay eval resume %[1]s", w.Identifier, oneLine(w.Reason))
 	case enum.EvaluationFinished:

@@ -24,7 +24,8 @@ func Check(pattern string) error {
 	switch {
 	case strings.Contains(pattern, `\`):
 		return fmt.Errorf("%q has a backslash; separate folders with /", pattern)
-	case glob == "" || glob == "**/." || strings.ContainsAny(pattern, "\n\r") || strings.Contains("/"+glob+"/", "/../") || !doublestar.ValidatePattern(glob):
+	case glob == "" || glob == "**/." || strings.ContainsAny(pattern, "\n\r"),
+		strings.Contains("/"+glob+"/", "/../") || !doublestar.ValidatePattern(glob):
 		return fmt.Errorf("%q is not a pattern of paths in the repository, such as tests/ or *_test.go", pattern)
 	}
 	return nil

@@ -32,12 +32,13 @@ func TestAHarmfulEditToASkillIsCalledWorseAndAHarmlessOneIsNot(t *testing.T) {
 	u.belay("skill", "assign", "dev", "care").want(0)
 	u.belay("eval", "--agent", "dev", "--yes").want(2, "no merged issue with a check", "--from-git")
 	for i := range 8 {
-		done := decode[struct{ Issue string }](u.belay("do", fmt.Sprint("Write file", i), "--agent", "dev", "--check", runTests, "--json").want(0))
-		u.belay("issue", "merge", done.Issue).want(0)
+		done := u.belay("do", fmt.Sprint("Write file", i), "--agent", "dev", "--check", runTests, "--json").want(0)
+		u.belay("issue", "merge", decode[struct{ Issue string }](done).Issue).want(0)
 	}
 
 	harmful := []string{"eval", "--agent", "dev", "--skill", u.careSkill("harmful", "Hurry.")}
-	u.belay(append(harmful, "--last", "1")...).want(3, "Estimate: 2 runs", "Start? [y/N]", "at least 6 tasks", "belay eval resume TASK-10 --yes")
+	u.belay(append(harmful, "--last", "1")...).
+		want(3, "Estimate: 2 runs", "Start? [y/N]", "at least 6 tasks", "belay eval resume TASK-10 --yes")
 	u.belayWithInput("y\n", harmful...).
 		want(1, "8 of 8 (100%)", "0 of 8 (0%)", "belay run diff TASK-12 TASK-13", "p = 0.0078", "Verdict: worse.")
 	u.belay("run", "diff", "TASK-12", "TASK-13").want(0, "-Check twice.", "+Hurry.")

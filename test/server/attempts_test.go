@@ -68,7 +68,8 @@ func TestAttemptsAreRankedAndThePickedOneBecomesTheIssuesWork(t *testing.T) {
 		bob := c.acme.PuppetAgent("Bob", nil)
 		a := c.attempt(4, bob)
 		for _, p := range a.puppets {
-			if c.mentions(p.Prompt, "# ACME-1: Climb", "Mind the overhang.", "test -f top"); p.Prompt != a.puppets[0].Prompt {
+			c.mentions(p.Prompt, "# ACME-1: Climb", "Mind the overhang.", "test -f top")
+			if p.Prompt != a.puppets[0].Prompt {
 				t.Errorf("the prompts differ:\n%s\n%s", p.Prompt, a.puppets[0].Prompt)
 			}
 			c.uses(p, M{"inputTokens": 10, "reportedCostMicros": 1000})

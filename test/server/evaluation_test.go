@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -36,18 +35,17 @@ func eachHistory(t *testing.T, test func(*testing.T, history)) {
 	}, func(config *server.Config) { config.TrialRetryWait = time.Millisecond })
 }
 
-func (h history) commit(message string, files M) string {
+func (h history) commit(message string, files M) {
 	for name, text := range files {
 		servertest.WriteFile(h.t, filepath.Join(h.Dir, name), fmt.Sprintln(text))
 	}
 	h.Git("add", ".")
 	h.Git("commit", "--quiet", "--message", message)
-	return h.Git("rev-parse", "HEAD")
 }
 
 // task commits a file and its test.
-func (h history) task(name string) string {
-	return h.commit("Add "+name, M{name: "the answer", "tests/" + name: "test -f " + name})
+func (h history) task(name string) {
+	h.commit("Add "+name, M{name: "the answer", "tests/" + name: "test -f " + name})
 }
 
 // evaluate creates an evaluation of Ada, and returns its path.
@@ -282,7 +280,8 @@ func TestAnUnsavedSkillReachesOnlyTheCandidate(t *testing.T) {
 		h.teach(writeKnots(t, t.TempDir(), "bowline"))
 		h.instruct(M{"AGENTS.md": "Climb."})
 		before := h.acme.List("skills").String() + h.Get(h.instructionsPath()).String()
-		unsaved := h.Post(h.acme.Path+"/skills/import", M{"source": writeKnots(t, t.TempDir(), "granny"), "unsaved": true}).Created().At("unsaved")
+		unsaved := h.Post(h.acme.Path+"/skills/import", M{"source": writeKnots(t, t.TempDir(), "granny"), "unsaved": true}).
+			Created().At("unsaved")
 		forged := M{"pin": unsaved.At("0.pin").Value, "signature": "mine"}
 		h.Post(h.acme.Path+"/evaluations", M{"projectId": h.projectID, "agentId": h.ada.ID, "unsavedSkills": []M{forged}}).Want(400)
 
@@ -309,8 +308,8 @@ func TestCodexIsEvaluatedWithAnotherModelAndItsVendorsErrorIsNotCounted(t *testi
 			switch {
 			case request.Model == "scripted" && !refused.Swap(true):
 				return scripted.Fail(http.StatusBadRequest, "the model is being moved")
-			case request.Model == "scripted" && !strings.Contains(request.Text(), "climbed"):
-				return scripted.Shell("touch top; echo climbed")
+			case request.Model == "scripted" && len(request.Outputs) == 0:
+				return scripted.Shell("touch top")
 			}
 			return scripted.Say("That is all.")
 		})))

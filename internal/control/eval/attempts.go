@@ -112,8 +112,10 @@ func (s *Service) agentOf(ctx context.Context, actor control.Actor, companyID, f
 }
 
 func checkAttemptable(ctx context.Context, q *db.Queries, on db.Issue) error {
-	if _, err := q.GetAttemptSet(ctx, on.ID); !store.IsNoRows(err) {
-		return cmp.Or(err, error(fault.New(fault.Conflict, "%s has its attempts already; see `belay issue attempts %[1]s`", on.Identifier)))
+	if _, err := q.GetAttemptSet(ctx, on.ID); err == nil {
+		return fault.New(fault.Conflict, "%s has its attempts already; see `belay issue attempts %[1]s`", on.Identifier)
+	} else if !store.IsNoRows(err) {
+		return err
 	}
 	_, project, err := run.DescribeIssue(ctx, q, on)
 	if err != nil {
@@ -153,8 +155,10 @@ func (s *Service) GetAttempts(ctx context.Context, actor control.Actor, id strin
 		return set, err
 	}
 	for _, attempt := range set.Attempts {
-		if reached, err := actor.ReachesRun(ctx, s.Store.Queries, attempt.Run.ID); !reached || err != nil {
-			return Attempts{}, cmp.Or(err, control.NotFound("run"))
+		if reached, err := actor.ReachesRun(ctx, s.Store.Queries, attempt.Run.ID); err != nil {
+			return Attempts{}, err
+		} else if !reached {
+			return Attempts{}, control.NotFound("run")
 		}
 	}
 	return set, nil

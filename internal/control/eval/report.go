@@ -92,7 +92,9 @@ func (s *Service) Get(ctx context.Context, actor control.Actor, id string) (Eval
 }
 
 // List returns a company's evaluations, newest first.
-func (s *Service) List(ctx context.Context, actor control.Actor, companyID string, p control.PageRequest) (control.Page[Evaluation], error) {
+func (s *Service) List(
+	ctx context.Context, actor control.Actor, companyID string, p control.PageRequest,
+) (control.Page[Evaluation], error) {
 	query := func(ctx context.Context, companyID, before string, limit int64) ([]db.Evaluation, error) {
 		return s.Store.ListEvaluations(ctx, db.ListEvaluationsParams{
 			CompanyID: companyID, Before: cmp.Or(before, store.LastID), Reach: string(actor.Reach()), Max: limit,

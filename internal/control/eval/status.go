@@ -19,7 +19,8 @@ import (
 
 // Start lets an evaluation run its trials, or go on where it stopped. A finished one tries again the tasks that faults kept out.
 func (s *Service) Start(ctx context.Context, actor control.Actor, id string) (Evaluation, error) {
-	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, e *evaluation) (_ Evaluation, err error) {
+	return control.Change(ctx, s.Store, actor, find(actor, id), func(ctx context.Context, tx *store.Tx, e *evaluation) (Evaluation, error) {
+		var err error
 		switch {
 		case e.Status == enum.EvaluationFailed:
 			err = fault.New(fault.Conflict, "%s cannot run: %s", e.terms.Identifier, e.Reason)
@@ -43,7 +44,9 @@ func (s *Service) Start(ctx context.Context, actor control.Actor, id string) (Ev
 func (e *evaluation) start(ctx context.Context, tx *store.Tx) error {
 	e.Status, e.Reason, e.StartedAt, e.EndedAt = enum.EvaluationRunning, "", tx.Now, 0
 	whole, left := ptr.Value(e.terms.Estimate), int64(len(e.plan().open))
-	planned := spend.Amount{Runs: left, Micros: ptr.Value(whole.CostMicros) * left / whole.Runs, Unpriced: whole.UnpricedTokens * left / whole.Runs}
+	planned := spend.Amount{
+		Runs: left, Micros: ptr.Value(whole.CostMicros) * left / whole.Runs, Unpriced: whole.UnpricedTokens * left / whole.Runs,
+	}
 	if err := budget.AllowAhead(ctx, tx, e.terms.AllowanceID, planned); err != nil {
 		return err
 	}

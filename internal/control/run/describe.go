@@ -181,8 +181,11 @@ func (s *Service) CompleteJob(ctx context.Context, job *wire.Job) error {
 // completeVetJob gives a past task's check the conditions that it will have in a trial of the job's agent.
 func (s *Service) completeVetJob(ctx context.Context, job *wire.Job) error {
 	agent, _, err := org.FindAgent(control.System, job.Start.Agent.ID)(ctx, s.Store.Queries)
-	if err != nil || job.Start.Project == nil {
-		return cmp.Or(err, control.NotFound("project"))
+	if err != nil {
+		return err
+	}
+	if job.Start.Project == nil {
+		return control.NotFound("project")
 	}
 	s.withholdSecrets(&agent)
 	job.Start.Replay, job.Start.Answer = true, &wire.Answer{Commit: job.Vet.Head, TestPaths: job.Vet.TestPaths}

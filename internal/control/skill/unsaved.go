@@ -31,7 +31,9 @@ func (s *Service) signPin(companyID string, pin manifest.Skill) string {
 }
 
 // PinsOf returns the pins of some of the library's skills, and of some unsaved ones.
-func (s *Service) PinsOf(ctx context.Context, companyID string, saved []Assignment, unsaved []UnsavedSkill) (pins []manifest.Skill, _ error) {
+func (s *Service) PinsOf(
+	ctx context.Context, companyID string, saved []Assignment, unsaved []UnsavedSkill,
+) (pins []manifest.Skill, _ error) {
 	for _, skill := range saved {
 		one, err := s.Repin(ctx, companyID, nil, skill)
 		if err != nil {

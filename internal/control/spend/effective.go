@@ -88,7 +88,9 @@ func CostAt(ctx context.Context, q *db.Queries, model string, used wire.Usage) (
 	if price == nil {
 		return nil, err
 	}
-	amount := Amount{Input: used.InputTokens, CachedInput: used.CachedInputTokens, CacheWrite: used.CacheWriteTokens, Output: used.OutputTokens}
+	amount := Amount{
+		Input: used.InputTokens, CachedInput: used.CachedInputTokens, CacheWrite: used.CacheWriteTokens, Output: used.OutputTokens,
+	}
 	micros, _ := costOf(amount, price.PriceRates, 0)
 	return &micros, nil
 }
