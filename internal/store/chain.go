@@ -36,11 +36,18 @@ func EntryHash(previous string, e *db.Activity) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// AppendActivity appends an entry to its company's hash-chained activity log, and sets its sequence number and hash. To save
-// a query, it first assumes that the log ends at the position cached in tx.heads. A rollback or another server can make that
-// position stale, so the insert takes effect only if the log really ends there. Otherwise AppendActivity reads the real end
-// and tries again.
+// AppendActivity appends an entry to its company's hash-chained activity log, and sets its sequence number and hash.
+//
+// On PostgreSQL the log's end was read with the company's lock. Otherwise, to save a query, AppendActivity first assumes that
+// the log ends at the position cached in tx.heads. A rollback or another server can make that position stale, so the insert
+// takes effect only if the log really ends there. If not, AppendActivity reads the real end and tries again.
 func (tx *Tx) AppendActivity(ctx context.Context, entry db.Activity) error {
+	if tx.lockedID != NoCompany && tx.lockedID == entry.CompanyID {
+		entry.Seq = tx.lockedHead.Seq + 1
+		entry.Hash = EntryHash(tx.lockedHead.Hash, &entry)
+		tx.lockedHead = ChainPosition{Seq: entry.Seq, Hash: entry.Hash}
+		return tx.InsertActivity(ctx, db.InsertActivityParams(entry))
+	}
 	if guess, known := tx.heads.Load(entry.CompanyID); known {
 		if done, err := tx.extend(ctx, guess.(ChainPosition), &entry); done || err != nil {
 			return err

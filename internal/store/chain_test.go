@@ -112,21 +112,15 @@ func TestTwoServersWithManyWritersKeepOneChain(t *testing.T) {
 }
 
 // unchainedInsert is the baseline: the same row, numbered by the database, with no hash.
-const unchainedInsert = sqlcPrefix + `Unchained
+const unchainedInsert = sqlcPrefix + `Unchained :exec
 INSERT INTO activity (company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at, hash)
 VALUES ($1, (SELECT COALESCE(max(a.seq), 0) + 1 FROM activity a WHERE a.company_id = $1), $2, $3, $4, $5, $6, $7, $8, $9, $10, '')`
 
-func appendUnchained(s *Store) func(context.Context, *Tx) error {
-	return func(ctx context.Context, tx *Tx) error {
-		var statements db.DBTX = tx.sql
-		if engine, ok := s.engine.(*sqliteEngine); ok {
-			statements = engine.conn
-		}
-		e := someEntry("project.updated")
-		_, err := statements.ExecContext(ctx, unchainedInsert, e.CompanyID, e.ActorType,
-			e.UserID, e.AgentID, e.RunID, e.Action, e.EntityType, e.EntityID, e.Details, e.CreatedAt)
-		return err
-	}
+func appendUnchained(ctx context.Context, tx *Tx) error {
+	e := someEntry("project.updated")
+	_, err := tx.connection.ExecContext(ctx, unchainedInsert, e.CompanyID, e.ActorType,
+		e.UserID, e.AgentID, e.RunID, e.Action, e.EntityType, e.EntityID, e.Details, e.CreatedAt)
+	return err
 }
 
 // Each transaction does the minimum of a mutation: take the lock, change one row and add its activity entry. The two
@@ -163,7 +157,7 @@ func BenchmarkChaining(b *testing.B) {
 				plain, chained := fresh(), fresh()
 				var plainTime, chainedTime time.Duration
 				for b.Loop() {
-					plainTime += turn(plain, appendUnchained(plain))
+					plainTime += turn(plain, appendUnchained)
 					chainedTime += turn(chained, appending("project.updated", nil))
 				}
 				b.ReportMetric(float64(b.N*unitsPerTurn)/plainTime.Seconds(), "unchained/s")

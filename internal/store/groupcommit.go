@@ -11,7 +11,8 @@ import (
 	"modernc.org/sqlite"
 )
 
-// maxGroup is the maximum number of writes in one commit, which limits how long the first write waits.
+// maxGroup is the maximum number of writes in one commit, which limits how long the first write waits. It is also how many
+// savepoints of a transaction PostgreSQL tracks in memory; more would slow every other session down.
 const maxGroup = 64
 
 var errClosed = errors.New("the database is closed")

@@ -18,12 +18,12 @@ func runAsGroup(t *testing.T, s *Store, writes ...unitFunc) []error {
 	release := make(chan struct{})
 	var callers sync.WaitGroup
 	callers.Go(func() {
-		_ = s.engine.transact(t.Context(), func(context.Context, *sql.Tx) error { <-release; return nil })
+		_ = s.engine.(*sqliteEngine).transact(t.Context(), func(context.Context, *sql.Tx) error { <-release; return nil })
 	})
 	errs := make([]error, len(writes))
 	for i, unit := range writes {
 		synctest.Wait()
-		callers.Go(func() { errs[i] = s.engine.transact(t.Context(), unit) })
+		callers.Go(func() { errs[i] = s.engine.(*sqliteEngine).transact(t.Context(), unit) })
 	}
 	synctest.Wait()
 	close(release)

@@ -71,8 +71,10 @@ func (s *Store) RunJobs(ctx context.Context, log *slog.Logger) error {
 
 // Enqueue adds a job as part of the transaction, so the job exists only if that commits.
 func (tx *Tx) Enqueue(ctx context.Context, args river.JobArgs, options *river.InsertOpts) error {
-	_, err := tx.jobs.InsertTx(ctx, tx.sql, args, options)
-	return err
+	return tx.withSQLTx(ctx, func(sqlTx *sql.Tx) error {
+		_, err := tx.jobs.InsertTx(ctx, sqlTx, args, options)
+		return err
+	})
 }
 
 func migrateJobs(ctx context.Context, driver riverdriver.Driver[*sql.Tx]) error {

@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"net"
 	"net/url"
 	"os"
@@ -20,9 +19,9 @@ func TestDatabaseFromANewerBelayIsRefusedUnchanged(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "belay.db")
 		newer := open(t, url, path)
 		must(t, newer.Write(t.Context(), NoCompany, addCompany(company)))
-		must(t, newer.engine.transact(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
+		must(t, newer.Write(t.Context(), NoCompany, func(ctx context.Context, tx *Tx) error {
 			// Simulate a newer Belay whose migration history contains none of the versions that this one knows.
-			_, err := tx.ExecContext(ctx, "UPDATE goose_db_version SET version_id = version_id + 9000 WHERE version_id > 0")
+			_, err := tx.connection.ExecContext(ctx, "UPDATE goose_db_version SET version_id = version_id + 9000 WHERE version_id > 0")
 			return err
 		}))
 		if url == "" {

@@ -20,9 +20,21 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-const postgresConnections = 16
+// Each kind of work has connections of its own, so that none can starve another.
+const (
+	readConnections  = 7
+	writeConnections = 7
+	leaseConnections = 2
+	// maxWritesAlone is how many of the writeConnections the writes with NoCompany may use.
+	maxWritesAlone = 3
+)
 
-type postgresEngine struct{ pool *sql.DB }
+type postgresEngine struct {
+	reads, writes, leases *sql.DB
+	companies             *companyQueues
+	// writesAlone holds a token for each write with NoCompany that has begun.
+	writesAlone chan struct{}
+}
 
 func parsePostgresURL(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
@@ -40,17 +52,27 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(setSessionTimeouts))
-	pool.SetMaxOpenConns(postgresConnections)
-	pool.SetMaxIdleConns(postgresConnections)
-	if err := preparePostgres(ctx, pool, config); err != nil {
-		_ = pool.Close()
+	connector := stdlib.GetConnector(*config, stdlib.OptionAfterConnect(setSessionTimeouts))
+	reads := openPool(connector, readConnections)
+	if err := preparePostgres(ctx, reads, config); err != nil {
+		_ = reads.Close()
 		return nil, fmt.Errorf("cannot use the database %s on %s: %w", config.Database, config.Host, err)
 	}
+	e := &postgresEngine{
+		reads: reads, writes: openPool(batching{connector}, writeConnections), leases: openPool(batching{connector}, leaseConnections),
+		writesAlone: make(chan struct{}, maxWritesAlone),
+	}
+	e.companies = newCompanyQueues(e.writes)
 	return &Store{
-		Queries: db.New(reader{pool}), pool: pool, engine: postgresEngine{pool},
-		jobDriver: riverdatabasesql.New(pool), relay: newRelay(config, pool),
+		Queries: db.New(reader{reads}), pool: reads, engine: e, jobDriver: riverdatabasesql.New(reads), relay: newRelay(config, reads),
 	}, nil
+}
+
+func openPool(connector driver.Connector, connections int) *sql.DB {
+	pool := sql.OpenDB(connector)
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	return pool
 }
 
 // setSessionTimeouts makes PostgreSQL end the session of a server that has hung or vanished, which would otherwise hold a
@@ -92,34 +114,28 @@ func preparePostgres(ctx context.Context, pool *sql.DB, config *pgx.ConnConfig) 
 	return migrateJobs(ctx, riverdatabasesql.New(pool))
 }
 
-func (e postgresEngine) transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
+func (e *postgresEngine) write(ctx context.Context, companyID string, fn unit) error {
+	if companyID != NoCompany {
+		return e.companies.write(ctx, companyID, fn)
 	}
-	// As on SQLite, a write that has begun is not cancelled: the outcome of a cancelled commit is unknown.
-	ctx = context.WithoutCancel(ctx)
-	tx, err := e.pool.BeginTx(ctx, nil)
-	if err != nil {
-		return fmt.Errorf("begin a write: %w", err)
+	// These writes share no commit. They hold no common lock, so one that waits for a row would hold up unrelated ones.
+	select {
+	case e.writesAlone <- struct{}{}:
+		defer func() { <-e.writesAlone }()
+		return writeAlone(ctx, e.writes, fn)
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	if err := fn(ctx, tx); err != nil {
-		_ = tx.Rollback() // fn's error is the one that matters
-		return err
-	}
-	if err := tx.Commit(); err != nil {
-		return fmt.Errorf("commit: %w", err)
-	}
-	return nil
 }
 
-// queries runs sqlc's queries in tx. It needs no statement cache, since pgx has its own.
-func (postgresEngine) connection(tx *sql.Tx) db.DBTX { return tx }
-
-func (postgresEngine) lock(ctx context.Context, q *db.Queries, companyID string) (int64, error) {
-	return q.LockCompany(ctx, companyID)
+func (e *postgresEngine) writeLeases(ctx context.Context, fn unit) error {
+	return writeAlone(ctx, e.leases, fn)
 }
 
-func (e postgresEngine) close() error { return e.pool.Close() }
+func (e *postgresEngine) close() error {
+	e.companies.stop()
+	return errors.Join(e.leases.Close(), e.writes.Close(), e.reads.Close())
+}
 
 // IsUnreachable reports whether err means that the database is temporarily unavailable, as during a restart.
 func IsUnreachable(err error) bool {

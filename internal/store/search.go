@@ -61,7 +61,7 @@ ALTER TABLE issue_terms ADD COLUMN term_list TEXT[] GENERATED ALWAYS AS (string_
 CREATE INDEX issue_terms_by_term ON issue_terms USING gin (term_list);
 CREATE INDEX issue_terms_by_number ON issue_terms (company_id, number);`
 
-func (postgresEngine) searchIssues(terms []string, companyID string, before int64, arg func(any) string) issueSource {
+func (*postgresEngine) searchIssues(terms []string, companyID string, before int64, arg func(any) string) issueSource {
 	return issueSource{
 		from: "issue_terms s JOIN issues i ON i.id = s.issue_id",
 		// Inline the terms in the SQL, which is safe since they contain only letters and digits. The best query plan depends

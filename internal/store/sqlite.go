@@ -67,18 +67,27 @@ func connectSQLite(path string, connections int, options url.Values) (*sql.DB, e
 	if err != nil {
 		return nil, fmt.Errorf("open the database %s: %w", path, err)
 	}
-	pool := sql.OpenDB(statementCache{connector})
-	pool.SetMaxOpenConns(connections)
-	pool.SetMaxIdleConns(connections)
-	return pool, nil
+	return openPool(statementCache{connector}, connections), nil
 }
 
-// queries uses the transaction's connection directly, since database/sql starts a goroutine for each query on a *sql.Tx.
-func (e *sqliteEngine) connection(*sql.Tx) db.DBTX { return e.conn }
+// write only checks that the company exists. With one writer, nothing needs locking.
+func (e *sqliteEngine) write(ctx context.Context, companyID string, fn unit) error {
+	return e.transact(ctx, func(ctx context.Context, sqlTx *sql.Tx) error {
+		// Use the transaction's connection directly, since database/sql starts a goroutine for each query on a *sql.Tx.
+		tx := newTx(e.conn, func(_ context.Context, fn func(*sql.Tx) error) error { return fn(sqlTx) })
+		if companyID != NoCompany {
+			if count, err := tx.CountCompany(ctx, companyID); err != nil {
+				return fmt.Errorf("find the company: %w", err)
+			} else if count == 0 {
+				return errNoCompany()
+			}
+		}
+		return fn(ctx, tx)
+	})
+}
 
-// lock only checks that the company exists. With one writer, nothing needs locking.
-func (*sqliteEngine) lock(ctx context.Context, q *db.Queries, companyID string) (int64, error) {
-	return q.CountCompany(ctx, companyID)
+func (e *sqliteEngine) writeLeases(ctx context.Context, fn unit) error {
+	return e.write(ctx, NoCompany, fn)
 }
 
 func (e *sqliteEngine) close() error {

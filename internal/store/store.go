@@ -38,12 +38,13 @@ type Store struct {
 
 // engine abstracts the operations that differ between SQLite and PostgreSQL.
 type engine interface {
-	// transact runs fn atomically, and returns nil only once its changes are durable.
-	transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error
-	// connection returns what runs sqlc's queries in a transaction.
-	connection(*sql.Tx) db.DBTX
-	// lock locks the company, so that its other writes wait for the current transaction. It returns 0 if there is no such company.
-	lock(ctx context.Context, q *db.Queries, companyID string) (int64, error)
+	// write runs fn atomically, and returns nil only once its changes are durable. The company's other writes wait for it.
+	write(ctx context.Context, companyID string, fn unit) error
+	// writeLeases is write for a renewal of leases, which belongs to no company.
+	writeLeases(ctx context.Context, fn unit) error
+	// renewalSQL takes a runner's id, its leases as JSON and their new end. It returns the id and fence of each lease that the
+	// runner holds, and whether that was renewed.
+	renewalSQL() string
 	// searchIssues returns the SQL that selects the issues that have all the terms, under the alias i.
 	searchIssues(terms []string, companyID string, before int64, arg func(any) string) issueSource
 	close() error

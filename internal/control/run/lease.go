@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,28 +18,12 @@ import (
 
 // Renew extends a runner's leases. It returns the ids of the runs whose leases the runner has lost.
 func (s *Service) Renew(ctx context.Context, by *fleet.HostSession, leases []wire.Lease) (lost []string, err error) {
-	err = s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
-		if err := by.Touch(ctx, tx); err != nil {
-			return err
-		}
-		// Update the rows in id order, so that two concurrent renewals cannot deadlock.
-		for _, lease := range slices.SortedFunc(slices.Values(leases), byRunID) {
-			renewed, err := tx.RenewLease(ctx, db.RenewLeaseParams{
-				ID: lease.RunID, RunnerID: by.Holder, Fence: lease.Fence, Until: tx.Now + s.Lease.Milliseconds(),
-			})
-			if err != nil {
-				return err
-			}
-			if renewed == 0 {
-				lost = append(lost, lease.RunID)
-			}
-		}
-		return nil
-	})
-	return lost, err
+	renewal := store.Renewal{RunnerID: by.Holder, Duration: s.Lease, Before: by.Touch}
+	for _, lease := range leases {
+		renewal.Leases = append(renewal.Leases, store.Lease(lease))
+	}
+	return s.Store.RenewLeases(ctx, renewal)
 }
-
-func byRunID(a, b wire.Lease) int { return cmp.Compare(a.RunID, b.RunID) }
 
 // Held returns the ids of the runs that are leased to a runner, and a Stop message for each of those runs that has been
 // asked to stop.

@@ -105,6 +105,44 @@ func (q *Queries) GetEntityName(ctx context.Context, id string) (string, error) 
 	return column_1, err
 }
 
+const insertActivity = `-- name: InsertActivity :exec
+INSERT INTO activity (company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at, hash)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+`
+
+type InsertActivityParams struct {
+	CompanyID  string
+	Seq        int64
+	ActorType  string
+	UserID     *string
+	AgentID    *string
+	RunID      *string
+	Action     string
+	EntityType string
+	EntityID   string
+	Details    string
+	CreatedAt  int64
+	Hash       string
+}
+
+func (q *Queries) InsertActivity(ctx context.Context, arg InsertActivityParams) error {
+	_, err := q.db.ExecContext(ctx, insertActivity,
+		arg.CompanyID,
+		arg.Seq,
+		arg.ActorType,
+		arg.UserID,
+		arg.AgentID,
+		arg.RunID,
+		arg.Action,
+		arg.EntityType,
+		arg.EntityID,
+		arg.Details,
+		arg.CreatedAt,
+		arg.Hash,
+	)
+	return err
+}
+
 const listActivity = `-- name: ListActivity :many
 SELECT a.company_id, a.seq, a.actor_type, a.user_id, a.agent_id, a.run_id, a.action, a.entity_type, a.entity_id, a.details, a.created_at, a.hash FROM activity a
 WHERE a.company_id = $1 AND a.seq < $2

@@ -109,18 +109,6 @@ func (q *Queries) ListCompanies(ctx context.Context, after string, onlyID string
 	return items, nil
 }
 
-const lockCompany = `-- name: LockCompany :execrows
-UPDATE companies SET updated_at = updated_at WHERE id = $1
-`
-
-func (q *Queries) LockCompany(ctx context.Context, id string) (int64, error) {
-	result, err := q.db.ExecContext(ctx, lockCompany, id)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
-}
-
 const nextIssueNumber = `-- name: NextIssueNumber :one
 UPDATE companies SET issue_count = issue_count + 1 WHERE id = $1 RETURNING issue_prefix, issue_count
 `

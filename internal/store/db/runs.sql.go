@@ -69,7 +69,7 @@ const endOverdueLease = `-- name: EndOverdueLease :execrows
 UPDATE runs SET lease_expires_at = 0 WHERE id = $1 AND status = 'running' AND lease_expires_at <= $2
 `
 
-// This locks the row, so a concurrent renewal either comes first and is seen here, or waits and finds the run ended.
+// This locks the row, so a concurrent renewal either comes first and is seen here, or tries again and finds the run ended.
 func (q *Queries) EndOverdueLease(ctx context.Context, iD string, due int64) (int64, error) {
 	result, err := q.db.ExecContext(ctx, endOverdueLease, iD, due)
 	if err != nil {
@@ -828,7 +828,6 @@ WHERE status IN ('queued', 'running') AND company_id = $1
 ORDER BY id
 `
 
-// The order is the one in which a lease renewal locks runs, so that cancelling them cannot deadlock with a renewal.
 func (q *Queries) ListLiveRuns(ctx context.Context, companyID string, agentID string) ([]Run, error) {
 	rows, err := q.db.QueryContext(ctx, listLiveRuns, companyID, agentID)
 	if err != nil {
@@ -996,32 +995,6 @@ func (q *Queries) ListRunnerRuns(ctx context.Context, runnerID string) ([]ListRu
 		return nil, err
 	}
 	return items, nil
-}
-
-const renewLease = `-- name: RenewLease :execrows
-UPDATE runs SET lease_expires_at = $1
-WHERE id = $2 AND status = 'running' AND runner_id = $3 AND fence = $4
-`
-
-type RenewLeaseParams struct {
-	Until    int64
-	ID       string
-	RunnerID string
-	Fence    int64
-}
-
-// An overdue lease can be renewed too, since no other run gets the issue until this one has ended.
-func (q *Queries) RenewLease(ctx context.Context, arg RenewLeaseParams) (int64, error) {
-	result, err := q.db.ExecContext(ctx, renewLease,
-		arg.Until,
-		arg.ID,
-		arg.RunnerID,
-		arg.Fence,
-	)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
 }
 
 const requestRunStop = `-- name: RequestRunStop :exec

@@ -4,6 +4,10 @@ SELECT @company_id, @seq, @actor_type, @user_id, @agent_id, @run_id, @action, @e
 WHERE CAST(@previous AS TEXT) = COALESCE((SELECT a.hash FROM activity a WHERE a.company_id = @company_id ORDER BY a.seq DESC LIMIT 1), '')
 ON CONFLICT DO NOTHING;
 
+-- name: InsertActivity :exec
+INSERT INTO activity (company_id, seq, actor_type, user_id, agent_id, run_id, action, entity_type, entity_id, details, created_at, hash)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12);
+
 -- name: GetActivityHead :one
 SELECT seq, hash FROM activity WHERE company_id = $1 ORDER BY seq DESC LIMIT 1;
 

@@ -1,6 +1,3 @@
--- name: LockCompany :execrows
-UPDATE companies SET updated_at = updated_at WHERE id = $1;
-
 -- name: CountCompany :one
 SELECT count(*) FROM companies WHERE id = $1;
 

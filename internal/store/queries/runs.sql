@@ -51,7 +51,6 @@ ORDER BY r.id DESC LIMIT CAST(@max AS BIGINT);
 SELECT * FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running');
 
 -- name: ListLiveRuns :many
--- The order is the one in which a lease renewal locks runs, so that cancelling them cannot deadlock with a renewal.
 SELECT * FROM runs
 WHERE status IN ('queued', 'running') AND company_id = @company_id
   AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id OR stands_in_for = @agent_id)
@@ -71,13 +70,8 @@ WHERE id = @id AND status = 'queued';
 -- name: CountIssueRuns :one
 SELECT count(*) FROM runs WHERE issue_id = $1;
 
--- name: RenewLease :execrows
--- An overdue lease can be renewed too, since no other run gets the issue until this one has ended.
-UPDATE runs SET lease_expires_at = @until
-WHERE id = @id AND status = 'running' AND runner_id = @runner_id AND fence = @fence;
-
 -- name: EndOverdueLease :execrows
--- This locks the row, so a concurrent renewal either comes first and is seen here, or waits and finds the run ended.
+-- This locks the row, so a concurrent renewal either comes first and is seen here, or tries again and finds the run ended.
 UPDATE runs SET lease_expires_at = 0 WHERE id = @id AND status = 'running' AND lease_expires_at <= @due;
 
 -- name: RequestRunStop :exec
