@@ -50,11 +50,12 @@ func (a *app) doctorCommand() *cobra.Command {
 				return err
 			}
 			ctx, progress := cmd.Context(), a.showProgress("Checking")
-			database, sealed := checkDatabase(ctx, settings)
+			database, probed := checkDatabase(ctx, settings)
 			findings := append([]finding{checkGit(ctx)}, checkProviders(ctx, settings.Home)...)
-			findings = append(findings, checkMasterKey(settings, sealed))
+			findings = append(findings, checkMasterKey(settings, probed.Sealed))
 			findings = append(append(findings, checkSandbox(settings.Sandbox)...), database)
-			findings = append(append(findings, checkBucket(ctx, settings)...), checkDisk(settings.Home), a.checkServer(ctx))
+			findings = append(append(findings, checkBucket(ctx, settings)...), checkSharedBlobs(ctx, settings, probed.BlobMark)...)
+			findings = append(findings, checkDisk(settings.Home), a.checkServer(ctx))
 			if os.Geteuid() == 0 {
 				findings = append(findings, finding{
 					"user", verdictWarning, "agents would run as root, and could read all of /etc", "Run Belay as an ordinary user.",

@@ -22,23 +22,23 @@ import (
 // doctorTimeout is how long a program or a server may take to answer a check.
 const doctorTimeout = 30 * time.Second
 
-func checkDatabase(ctx context.Context, settings server.Config) (finding, store.Sealed) {
+func checkDatabase(ctx context.Context, settings server.Config) (finding, store.Probed) {
 	path, name := settings.Home.Path(home.DatabaseFile), "PostgreSQL"
 	mend := "Check BELAY_DATABASE_URL, and that the database is running."
 	if settings.DatabaseURL == "" {
 		name, mend = path, "Check the file's owner and permissions, or restore it from a backup."
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			return finding{"database", verdictOK, path + " will be made on first use", ""}, store.Sealed{}
+			return finding{"database", verdictOK, path + " will be made on first use", ""}, store.Probed{}
 		}
 	}
-	sealed, err := store.Probe(ctx, settings.DatabaseURL, path)
+	probed, err := store.Probe(ctx, settings.DatabaseURL, path)
 	if fault.Is(err, fault.Conflict) {
 		mend = "Install the newer Belay, or restore a backup from before it."
 	}
 	if err != nil {
-		return finding{"database", verdictProblem, oneLine(err.Error()), mend}, sealed
+		return finding{"database", verdictProblem, oneLine(err.Error()), mend}, probed
 	}
-	return finding{"database", verdictOK, name + " answers", ""}, sealed
+	return finding{"database", verdictOK, name + " answers", ""}, probed
 }
 
 // checkBucket checks the S3 bucket. It reports nothing if blobs are on disk, which checkDisk covers.
@@ -52,6 +52,19 @@ func checkBucket(ctx context.Context, settings server.Config) []finding {
 		return []finding{{"bucket", verdictProblem, oneLine(err.Error()), "Check BELAY_BLOB_URL and its key, and that the bucket exists."}}
 	}
 	return []finding{{"bucket", verdictOK, "it answers, and takes the key", ""}}
+}
+
+// checkSharedBlobs reports a blob store with which a server would refuse to start.
+func checkSharedBlobs(ctx context.Context, settings server.Config, mark string) []finding {
+	ctx, cancel := context.WithTimeout(ctx, doctorTimeout)
+	defer cancel()
+	switch err := settings.CheckBlobMark(ctx, mark); {
+	case errors.Is(err, server.ErrOtherBlobs):
+		return []finding{{"blobs", verdictProblem, err.Error(), "To share it, " + server.OtherBlobsAdvice + "."}}
+	case err != nil:
+		return []finding{{"blobs", verdictProblem, oneLine(err.Error()), "Check that the blob store can be read."}}
+	}
+	return nil
 }
 
 func checkMasterKey(settings server.Config, sealed store.Sealed) finding {

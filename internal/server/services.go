@@ -62,6 +62,9 @@ func (s *Server) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := s.requireSharedBlobs(ctx, content); err != nil {
+		return err
+	}
 	orgs := &org.Service{Store: s.store, Content: content, Folders: bundle.NewFolderCache(content, instructionFolders)}
 	if err := s.identify(ctx, orgs); err != nil {
 		return err

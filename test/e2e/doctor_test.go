@@ -78,3 +78,15 @@ func TestDoctorNoticesABucketThatIsNotThere(t *testing.T) {
 	u.env = append(u.env, "BELAY_BLOB_URL="+strings.Replace(bucket.URL(bucket.Endpoint, ""), "@belay", "@absent", 1))
 	u.belay("doctor").want(1, "with: bucket", "there is no bucket absent")
 }
+
+func TestDoctorAndServeRefuseBlobsThatAreNotTheDatabases(t *testing.T) {
+	t.Parallel()
+	database, key := testenv.Postgres(t), "BELAY_MASTER_KEY="+strings.Repeat("k", 32)
+	first, second := newUser(t, database), newUser(t, database)
+	first.env, second.env = append(first.env, key), append(second.env, key)
+	first.start("serve", "--addr", "127.0.0.1:0").await("Belay is serving at ")
+	first.belay("doctor").want(0, "PostgreSQL answers")
+	second.belay("doctor").want(1, "with: blobs", "BELAY_BLOB_URL")
+	second.belay("serve", "--addr", "127.0.0.1:0").wantOneLine(2, "not the blob store", "the same BELAY_BLOB_URL")
+	second.belay("doctor").want(1, "with: blobs")
+}

@@ -213,7 +213,7 @@ func TestOneOfSeveralServersPollsAndAnotherTakesOver(t *testing.T) {
 		t.Fatal(err)
 	}
 	id, pull := c.opened("echo 1 > a.txt")
-	other := servertest.Start(t, c.Config.DatabaseURL, quickPolls, func(config *server.Config) {
+	other := servertest.Start(t, c.Config.DatabaseURL, quickPolls, c.SharingBlobs(), func(config *server.Config) {
 		config.MasterKey, config.NoRunner = masterKey, true
 	})
 	// A second poller would start with an empty cache, and so ask without an ETag.

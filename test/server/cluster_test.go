@@ -157,7 +157,7 @@ func TestNeitherAnotherMasterKeyNorARestoreJoinsRunningServers(t *testing.T) {
 	rekeyed := func(config *server.Config) { config.MasterKey = other.MasterKey }
 	running.Restart(rekeyed)
 	running.Await("the server to be counted again", counted)
-	servertest.Start(t, other.DatabaseURL, rekeyed).Get("/api/companies").OK()
+	servertest.Start(t, other.DatabaseURL, rekeyed, running.SharingBlobs()).Get("/api/companies").OK()
 }
 
 func TestAStoppingServerAnswersTheOutsideCallUnderWay(t *testing.T) {

@@ -128,6 +128,11 @@ type AssetSlot struct {
 	ExpiresAt int64
 }
 
+type BlobMark struct {
+	ID     int64
+	Digest string
+}
+
 type Budget struct {
 	ID              string
 	CompanyID       string

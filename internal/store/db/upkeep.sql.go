@@ -54,6 +54,17 @@ func (q *Queries) DeleteRunPatch(ctx context.Context, runID string) error {
 	return err
 }
 
+const getBlobMark = `-- name: GetBlobMark :one
+SELECT digest FROM blob_marks WHERE id = 1
+`
+
+func (q *Queries) GetBlobMark(ctx context.Context) (string, error) {
+	row := q.db.QueryRowContext(ctx, getBlobMark)
+	var digest string
+	err := row.Scan(&digest)
+	return digest, err
+}
+
 const getMasterKeyMark = `-- name: GetMasterKeyMark :one
 SELECT mark FROM master_key_marks WHERE id = 1
 `
@@ -63,6 +74,15 @@ func (q *Queries) GetMasterKeyMark(ctx context.Context) (string, error) {
 	var mark string
 	err := row.Scan(&mark)
 	return mark, err
+}
+
+const insertBlobMark = `-- name: InsertBlobMark :exec
+INSERT INTO blob_marks (id, digest) VALUES (1, $1) ON CONFLICT DO NOTHING
+`
+
+func (q *Queries) InsertBlobMark(ctx context.Context, digest string) error {
+	_, err := q.db.ExecContext(ctx, insertBlobMark, digest)
+	return err
 }
 
 const insertMasterKeyMark = `-- name: InsertMasterKeyMark :exec

@@ -19,6 +19,12 @@ SELECT mark FROM master_key_marks WHERE id = 1;
 -- name: InsertMasterKeyMark :exec
 INSERT INTO master_key_marks (id, mark) VALUES (1, $1) ON CONFLICT DO NOTHING;
 
+-- name: GetBlobMark :one
+SELECT digest FROM blob_marks WHERE id = 1;
+
+-- name: InsertBlobMark :exec
+INSERT INTO blob_marks (id, digest) VALUES (1, $1) ON CONFLICT DO NOTHING;
+
 -- name: CountWork :one
 SELECT (SELECT count(*) FROM runs WHERE status = 'queued') AS queued,
        (SELECT count(*) FROM runs WHERE status = 'running') AS running,

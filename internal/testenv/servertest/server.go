@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"log/slog"
+	"os"
 	"sync"
 	"testing"
 
@@ -60,6 +61,13 @@ func Start(t *testing.T, databaseURL string, options ...Option) *Server {
 	})
 	s.Restart(options...)
 	return s
+}
+
+// SharingBlobs gives a new server this one's folder of blobs, as a shared disk would.
+func (s *Server) SharingBlobs() Option {
+	return func(config *server.Config) {
+		must(s.t, os.Symlink(s.Config.Home.Path(home.BlobsDir), config.Home.Path(home.BlobsDir)))
+	}
 }
 
 // Stop shuts the server down as Ctrl-C does, and waits for that.
