@@ -96,6 +96,11 @@ func (c *IdempotencyKey) CheckUnused(ctx context.Context, tx *store.Tx, run *Bin
 	if err := c.Lookup(ctx, tx.Queries); err != nil {
 		return err
 	}
+	return c.CheckLimit(run)
+}
+
+// CheckLimit fails if the run may have no more receipts. The key and the run may be nil.
+func (c *IdempotencyKey) CheckLimit(run *Binding) error {
 	if c != nil && run != nil && run.ReceiptCount >= c.Limit {
 		return fault.New(fault.LimitReached,
 			"this run has made its %d mutations (BELAY_RUN_MAX_RECEIPTS); end it with finish_task or block_task", c.Limit)
@@ -115,10 +120,17 @@ func (c *IdempotencyKey) Store(ctx context.Context, tx *store.Tx, actor Actor, c
 	if err != nil {
 		return err
 	}
-	inserted, err := tx.InsertReceipt(ctx, db.InsertReceiptParams{
+	receipt := db.InsertReceiptParams{
 		Scope: c.Scope, Key: c.Key, ID: store.NewID(), CompanyID: companyID, RunID: ptr.NonZero(actor.RunID()),
 		Name: c.Name, Operation: c.Operation, Digest: c.Digest, Status: int64(c.Status), CreatedAt: tx.Now, Response: response,
-	})
+	}
+	inserted := int64(1)
+	if actor.Run != nil && c.Scope == RunScope(actor.Run.ID) {
+		// A run's keys are all looked up and stored under one company's lock, so there is no need to wait for a count.
+		err = tx.InsertNewReceipt(ctx, db.InsertNewReceiptParams(receipt))
+	} else {
+		inserted, err = tx.InsertReceipt(ctx, receipt)
+	}
 	if err != nil {
 		return err
 	}

@@ -22,9 +22,10 @@ import (
 
 // Each kind of work has connections of its own, so that none can starve another.
 const (
-	readConnections  = 7
+	readConnections  = 6
 	writeConnections = 7
 	leaseConnections = 2
+	eventConnections = 1
 	// maxWritesAlone is how many of the writeConnections the writes with NoCompany may use.
 	maxWritesAlone = 3
 )
@@ -32,6 +33,7 @@ const (
 type postgresEngine struct {
 	reads, writes, leases *sql.DB
 	companies             *companyQueues
+	events                *eventWriter
 	// writesAlone holds a token for each write with NoCompany that has begun.
 	writesAlone chan struct{}
 }
@@ -60,7 +62,7 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 	}
 	e := &postgresEngine{
 		reads: reads, writes: openPool(batching{connector}, writeConnections), leases: openPool(batching{connector}, leaseConnections),
-		writesAlone: make(chan struct{}, maxWritesAlone),
+		events: startEventWriter(openPool(connector, eventConnections)), writesAlone: make(chan struct{}, maxWritesAlone),
 	}
 	e.companies = newCompanyQueues(e.writes)
 	return &Store{
@@ -134,7 +136,8 @@ func (e *postgresEngine) writeLeases(ctx context.Context, fn unit) error {
 
 func (e *postgresEngine) close() error {
 	e.companies.stop()
-	return errors.Join(e.leases.Close(), e.writes.Close(), e.reads.Close())
+	e.events.stop()
+	return errors.Join(e.events.pool.Close(), e.leases.Close(), e.writes.Close(), e.reads.Close())
 }
 
 // IsUnreachable reports whether err means that the database is temporarily unavailable, as during a restart.

@@ -45,6 +45,8 @@ type engine interface {
 	// renewalSQL takes a runner's id, its leases as JSON and their new end. It returns the id and fence of each lease that the
 	// runner holds, and whether that was renewed.
 	renewalSQL() string
+	// appendEvents does the work of Store.AppendEvents. It returns the run's company if it stored the batch.
+	appendEvents(ctx context.Context, batch EventBatch) (companyID string, err error)
 	// searchIssues returns the SQL that selects the issues that have all the terms, under the alias i.
 	searchIssues(terms []string, companyID string, before int64, arg func(any) string) issueSource
 	close() error

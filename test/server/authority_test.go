@@ -60,9 +60,13 @@ func TestOnceARunHasEndedEvenASearchIsRefused(t *testing.T) {
 		// A run's endpoint closes when the run ends, so a late call can only arrive over the runner link. Call the authority
 		// directly to simulate one.
 		tools := authority.New(authority.Config{Store: s.Store, API: api.New(api.Config{}), MaxReceipts: 1})
+		held, err := s.Store.GetRunHolder(t.Context(), p.RunID)
+		if err != nil {
+			t.Fatal(err)
+		}
 		call := func(name, arguments string) error {
-			_, err := tools.Call(t.Context(), wire.ToolCall{
-				Lease: wire.Lease{RunID: p.RunID}, CallID: name, Name: name, Arguments: []byte(arguments),
+			_, err := tools.Call(t.Context(), held.RunnerID, wire.ToolCall{
+				Lease: wire.Lease{RunID: p.RunID, Fence: held.Fence}, CallID: name, Name: name, Arguments: []byte(arguments),
 			})
 			return err
 		}

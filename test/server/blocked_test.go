@@ -25,12 +25,12 @@ func TestACompanyWhoseLockIsHeldStallsNothingElse(t *testing.T) {
 	lease := (<-r.starts).Lease
 
 	holder, err := pgx.Connect(t.Context(), s.Config.DatabaseURL)
-	check(t, err)
+	c.must(err)
 	defer holder.Close(context.WithoutCancel(t.Context()))
 	held, err := holder.Begin(t.Context())
-	check(t, err)
+	c.must(err)
 	_, err = held.Exec(t.Context(), "UPDATE companies SET name = name WHERE name = 'Acme'")
-	check(t, err)
+	c.must(err)
 
 	waiting, abandon := context.WithCancel(t.Context())
 	var sent, answered sync.WaitGroup
@@ -40,7 +40,7 @@ func TestACompanyWhoseLockIsHeldStallsNothingElse(t *testing.T) {
 		traced := httptrace.WithClientTrace(waiting, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { wrote() }})
 		request, err := http.NewRequestWithContext(traced, http.MethodPost, s.URL+"/api/issues/"+issue.ID()+"/comments",
 			strings.NewReader(`{"body":"Anyone?"}`))
-		check(t, err)
+		c.must(err)
 		request.Header.Set("Authorization", "Bearer "+s.Token)
 		answered.Go(func() {
 			defer wrote()
@@ -58,9 +58,9 @@ func TestACompanyWhoseLockIsHeldStallsNothingElse(t *testing.T) {
 	if !r.holds(lease) {
 		t.Error("the lease was lost")
 	}
-	// EVENTS
+	r.acknowledged(batchOf(lease, 1, 2), 2)
 	abandon()
 	answered.Wait()
-	check(t, held.Rollback(t.Context()))
+	c.must(held.Rollback(t.Context()))
 	c.comment(issue, "Free again.")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/blob"
 	"github.com/belay/belay/internal/control/asset"
+	"github.com/belay/belay/internal/control/authority"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/pin"
@@ -43,6 +44,7 @@ func (c fixture) connectRunner(id string, lease time.Duration, hello wire.Hello)
 	}
 	runs := &run.Service{Store: c.Store, Pin: pins, Lease: lease, Log: c.Config.Log}
 	h := &hub.Hub{Store: c.Store, Runs: runs, Fleet: &fleet.Service{Store: c.Store}, Log: c.Config.Log}
+	h.Authority = authority.New(authority.Config{Store: c.Store})
 	h.Assets = &asset.Service{Store: c.Store, Blobs: blobs, Log: c.Config.Log}
 	theirs, ours := wire.Pipe()
 	var serving sync.WaitGroup
@@ -166,6 +168,10 @@ func TestExpiredLeasePassesTheIssueOnAndFencesOffItsHolder(t *testing.T) {
 		healthy.refused(successOf(outdated, 1), fault.BindingNotAuthorized)
 		healthy.refused(turnEndOf(outdated), fault.BindingNotAuthorized)
 		healthy.refused(wire.Message{ToolCall: &wire.ToolCall{Lease: outdated, Name: "get_task_context"}}, fault.BindingNotAuthorized)
+		hung.refused(wire.Message{ToolCall: &wire.ToolCall{Lease: next.Lease, Name: "get_task_context"}}, fault.BindingNotAuthorized)
+		hung.refused(batchOf(next.Lease, 1), fault.BindingNotAuthorized)
+		healthy.refused(batchOf(outdated, 1), fault.BindingNotAuthorized)
+		healthy.refused(batchOf(wire.Lease{RunID: "none"}, 1), fault.BindingNotAuthorized)
 		c.As(stale.Token).Get("/api/issues/ACME-1").Want(401)
 
 		healthy.finish(next.Lease)

@@ -43,7 +43,9 @@ func TestADatabaseWhoseBlobsAreLostTakesANewStoreOnceItsMarkIsDeleted(t *testing
 	t.Parallel()
 	s := servertest.Start(t, servertest.Postgres(t))
 	s.Stop()
-	check(t, os.RemoveAll(s.Config.Home.Path(home.BlobsDir)))
+	if err := os.RemoveAll(s.Config.Home.Path(home.BlobsDir)); err != nil {
+		t.Fatal(err)
+	}
 	wantNoStart(t, s.Config, fault.Usage, "not the blob store")
 	s.Tamper("DELETE FROM blob_marks")
 	s.Restart()

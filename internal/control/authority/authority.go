@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/phone"
 	"github.com/belay/belay/internal/control/pull"
+	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
@@ -97,17 +98,17 @@ func (a *Authority) IsBuiltIn(name string) bool {
 	return slices.ContainsFunc(a.tools, func(t tool) bool { return t.Name == name })
 }
 
-// Call runs a tool for a run and returns its result. A refusal is a *fault.Error and changes nothing.
-func (a *Authority) Call(ctx context.Context, in wire.ToolCall) (wire.ToolResult, error) {
-	binding, err := control.Bind(ctx, a.Store.Queries, in.RunID)
+// Call runs a tool for a run of the runner, and returns its result. A refusal is a *fault.Error and changes nothing.
+func (a *Authority) Call(ctx context.Context, runnerID string, in wire.ToolCall) (wire.ToolResult, error) {
+	binding, err := a.bind(ctx, runnerID, in.Lease)
 	if err != nil {
 		return wire.ToolResult{}, err
 	}
 	actor := binding.Actor()
-	run := func(ctx context.Context, c call) (any, error) { return a.callOutside(ctx, c, in.Name, c.arguments) }
+	execute := func(ctx context.Context, c call) (any, error) { return a.callOutside(ctx, c, in.Name, c.arguments) }
 	at := slices.IndexFunc(a.tools, func(t tool) bool { return t.Name == in.Name })
 	if at >= 0 {
-		run = a.tools[at].run
+		execute = a.tools[at].run
 		actor.Permit = func(b *control.Binding) error { return a.permit(a.tools[at], b) }
 		if err := actor.Permit(binding); err != nil {
 			return wire.ToolResult{}, err
@@ -118,13 +119,24 @@ func (a *Authority) Call(ctx context.Context, in wire.ToolCall) (wire.ToolResult
 		return wire.ToolResult{}, err
 	}
 	answer := wire.ToolResult{Outside: at < 0 || in.Name == control.CallTool}
-	result, err := run(ctx, c)
+	result, err := execute(ctx, c)
 	if stored, ok := errors.AsType[*control.StoredAnswer](err); ok {
 		answer.Result, err = stored.Body, nil
 	} else if err == nil {
 		answer.Result, err = jsonx.Marshal(result)
 	}
 	return answer, err
+}
+
+// bind returns the run's binding, if the runner holds the lease. Only the holder is told why a run may no longer act.
+func (a *Authority) bind(ctx context.Context, runnerID string, lease wire.Lease) (*control.Binding, error) {
+	binding, err := control.Bind(ctx, a.Store.Queries, lease.RunID)
+	if err != nil || binding.RunnerID != runnerID || binding.Fence != lease.Fence {
+		if err := run.RequireLease(ctx, a.Store.Queries, runnerID, lease); err != nil {
+			return nil, err
+		}
+	}
+	return binding, err
 }
 
 // permit checks that the run may use a built-in tool: by its work mode, its pinned tools, the API switches and replay containment.

@@ -46,12 +46,9 @@ func (a *Authority) callOutside(ctx context.Context, c call, name string, argume
 	}
 	o := &outsideCall{call: c, Authority: a, name: name, pinnedDigest: pins[name], toolArguments: arguments}
 	o.key.Name = name
-	// Wait for a duplicate that is in flight, and look up the receipt only if there is none. Until the call ends, its
-	// receipt is only the unknownOutcome placeholder.
+	// Wait for a duplicate that is in flight. Only if there is none does authorize look up the receipt, which is the
+	// unknownOutcome placeholder until the call ends.
 	result, err, _ := a.inFlight.Do(c.key.Scope+"\x00"+c.key.Key+"\x00"+c.key.Digest, func() (any, error) {
-		if err := o.key.Lookup(ctx, a.Store.Queries); err != nil {
-			return nil, err
-		}
 		result, err := o.run(ctx)
 		if _, replayed := errors.AsType[*control.StoredAnswer](err); err != nil && !replayed && o.permit != nil && !o.audited {
 			err = cmp.Or(o.recordInOwnTx(ctx, fault.From(err).Code), err)
@@ -88,7 +85,7 @@ func (o *outsideCall) run(ctx context.Context) (any, error) {
 }
 
 func (o *outsideCall) authorize(ctx context.Context, q *db.Queries, run *control.Binding) (*connection.Permit, error) {
-	permit, err := o.Access.Authorize(ctx, q, run, o.name, o.pinnedDigest, o.toolArguments)
+	permit, err := o.Access.Authorize(ctx, q, run, &o.key, o.name, o.pinnedDigest, o.toolArguments)
 	if permit == nil && err == nil {
 		err = notAdvertised(o.name)
 	}
@@ -143,10 +140,22 @@ func (o *outsideCall) mutate(ctx context.Context) (any, error) {
 		result.Hint = "The call was made, so do not repeat it. Only its answer was not kept. " + result.Hint
 	}
 	// The run may have ended meanwhile, and its receipt must still say what happened.
-	err = o.Store.Write(context.WithoutCancel(ctx), o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		if failure == nil {
+	if err := o.recordOutcome(context.WithoutCancel(ctx), result, failure); err != nil {
+		return unknownOutcome, nil //nolint:nilerr // the receipt still says unknown, as will every repeat of the call
+	}
+	return result, failure
+}
+
+// recordOutcome replaces the placeholder receipt with the result. For a call that was not sent, it undoes recordIntent.
+func (o *outsideCall) recordOutcome(ctx context.Context, result outsideResult, failure error) error {
+	if failure == nil {
+		// This changes only the call's own receipt, so it needs no lock.
+		return o.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
+			tx.Notify(store.CompanyTopic(o.actor.CompanyID))
 			return tx.SetReceiptResponse(ctx, o.key.Scope, o.key.Key, jsonx.Bytes(result))
-		}
+		})
+	}
+	return o.Store.Write(ctx, o.actor.CompanyID, func(ctx context.Context, tx *store.Tx) error {
 		if err := tx.DeleteReceipt(ctx, o.key.Scope, o.key.Key); err != nil {
 			return err
 		}
@@ -158,10 +167,6 @@ func (o *outsideCall) mutate(ctx context.Context) (any, error) {
 		}
 		return o.record(ctx, tx, fault.From(failure).Code)
 	})
-	if err != nil {
-		return unknownOutcome, nil //nolint:nilerr // the receipt still says unknown, as will every repeat of the call
-	}
-	return result, failure
 }
 
 // recordIntent authorizes the call again under the company's lock, and stores the placeholder receipt and the audit entry.
@@ -172,10 +177,10 @@ func (o *outsideCall) recordIntent(ctx context.Context, tx *store.Tx) (refusal, 
 		return nil, err
 	}
 	o.actor.Run = binding
-	if err := o.key.CheckUnused(ctx, tx, o.actor.Run); err != nil {
+	if err := o.reauthorize(ctx, tx.Queries, o.actor.Run); err != nil {
 		return nil, err
 	}
-	if err := o.reauthorize(ctx, tx.Queries, o.actor.Run); err != nil {
+	if err := o.key.CheckLimit(o.actor.Run); err != nil {
 		return nil, err
 	}
 	if o.permit.Approval != "" {

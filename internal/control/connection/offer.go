@@ -123,18 +123,25 @@ func (s *Service) omitReason(ctx context.Context, scope RunScope, row db.Connect
 }
 
 // unavailable returns why the connection's settings bar a run from using it, or "" if they do not.
-func unavailable(ctx context.Context, q *db.Queries, scope RunScope, id string, config Config) (string, error) {
+func unavailable(ctx context.Context, q *db.Queries, scope RunScope, id string, config Config) (reason string, err error) {
+	var optedIn bool
+	if config.Availability == availableToOptIn {
+		optedIn, err = q.HasOptedIn(ctx, id, ptr.Value(scope.ResponsibleUserID))
+	}
+	return whyUnavailable(config, ptr.Value(scope.OriginConnectionID) == id, optedIn), err
+}
+
+// whyUnavailable is unavailable, given whether the connection brought the issue in and whether its person has opted in.
+func whyUnavailable(config Config, isOrigin, optedIn bool) string {
 	switch {
 	case config.Status != StatusActive:
-		return "its status is " + string(config.Status), nil
+		return "its status is " + string(config.Status)
 	case !config.Enabled:
-		return "it is disabled", nil
-	case config.Availability == availableToOrigin && ptr.Value(scope.OriginConnectionID) != id:
-		return "it is only for the issues that it brought in", nil
-	case config.Availability == availableToOptIn:
-		if in, err := q.HasOptedIn(ctx, id, ptr.Value(scope.ResponsibleUserID)); !in {
-			return "the responsible person has not opted in", err
-		}
+		return "it is disabled"
+	case config.Availability == availableToOrigin && !isOrigin:
+		return "it is only for the issues that it brought in"
+	case config.Availability == availableToOptIn && !optedIn:
+		return "the responsible person has not opted in"
 	}
-	return "", nil
+	return ""
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/ptr"
-	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 	"github.com/belay/belay/internal/stringx"
 )
@@ -35,17 +34,25 @@ type Permit struct {
 // Connection is the id and name of the tool's connection.
 func (p *Permit) Connection() (id, name string) { return p.row.ID, p.row.Name }
 
-// Authorize checks a run's call against the current grants and rules. pinned is the digest of the tool's definition in the
-// run's context, or empty. It returns a nil permit if no connection has such a tool.
+// Authorize checks a run's call against the current grants and rules, in one query. pinned is the digest of the tool's
+// definition in the run's context, or empty. It returns a nil permit if no connection has such a tool, and also if the key
+// has a receipt, when the error is that of key.Lookup.
 func (s *Service) Authorize(
-	ctx context.Context, q *db.Queries, run *control.Binding, name, pinned string, arguments json.RawMessage,
+	ctx context.Context, q *db.Queries, run *control.Binding, key *control.IdempotencyKey, name, pinned string, arguments json.RawMessage,
 ) (*Permit, error) {
-	found, err := q.GetExposedTool(ctx, run.CompanyID, stringx.Clip(stringx.Storable(name), 100))
-	if store.IsNoRows(err) {
-		return nil, nil
-	} else if err != nil {
+	rows, err := q.ListToolCallFacts(ctx, db.ListToolCallFactsParams{
+		CompanyID: run.CompanyID, ExposedName: stringx.Clip(stringx.Storable(name), 100), AgentID: run.AgentID,
+		UserID: ptr.Value(run.ResponsibleUserID), Scope: key.Scope, Key: key.Key,
+	})
+	if err != nil {
 		return nil, err
 	}
+	if len(rows) == 0 || rows[0].HasReceipt {
+		if err := key.Lookup(ctx, q); err != nil || len(rows) == 0 {
+			return nil, err
+		}
+	}
+	found := rows[0]
 	config, err := s.configOf(found.Connection.ID, found.Connection.Config)
 	if err != nil {
 		return nil, err
@@ -53,20 +60,13 @@ func (s *Service) Authorize(
 	p := &Permit{
 		Session: &Session{
 			service: s, row: found.Connection, config: config, owner: ownerFor(config, run.AgentID, run.ResponsibleUserID), runID: run.ID,
+			connectorGeneration: found.ConnectorGeneration,
 		},
 		Tool: found.ToolName, ExposedName: name, Risk: config.riskOf(found.ToolName, name, found.Risk), seenDigest: found.SeenDigest,
 	}
-	grants, err := q.ListGrants(ctx, run.AgentID)
-	if err != nil {
-		return p, err
-	}
-	closed, err := unavailable(ctx, q, RunScope{
-		OriginConnectionID: run.OriginConnectionID, ResponsibleUserID: run.ResponsibleUserID,
-	}, p.row.ID, config)
+	closed := whyUnavailable(config, ptr.Value(run.OriginConnectionID) == p.row.ID, found.OptedIn)
 	switch {
-	case err != nil:
-		return p, err
-	case !granted(grants, p.row.ID, p.Tool, name, p.Risk):
+	case !granted(grantsIn(rows), p.row.ID, p.Tool, name, p.Risk):
 		return p, fault.New(fault.ToolNotAdvertised, "%s is not granted to you; go on without it, or ask a person", name)
 	case closed != "":
 		return p, fault.New(fault.ToolNotAdvertised, "the connection %s cannot be used: %s", p.row.Name, closed)
@@ -97,6 +97,17 @@ func (s *Service) Authorize(
 		p.Approval = name + " is destructive"
 	}
 	return p, nil
+}
+
+func grantsIn(rows []db.ListToolCallFactsRow) (grants []db.ListGrantsRow) {
+	for _, row := range rows {
+		if row.GrantEffect != nil {
+			grants = append(grants, db.ListGrantsRow{
+				Effect: *row.GrantEffect, ConnectionID: row.Connection.ID, Tool: ptr.Value(row.GrantTool), Risk: ptr.Value(row.GrantRisk),
+			})
+		}
+	}
+	return grants
 }
 
 // Same reports whether a permit from a later Authorize is for the same tool definition, connection settings and credential owner.

@@ -53,7 +53,7 @@ func (s *Service) PrepareNew(ctx context.Context, actor control.Actor, companyID
 		return nil, fault.New(fault.Invalid, "connectorId: local_stdio and cli need one, and the other transports take none")
 	}
 	if row.ConnectorID != nil {
-		if _, _, err := cmp.Or(staged, s.Programs).Program(ctx, companyID, *row.ConnectorID); err != nil {
+		if _, _, err := cmp.Or[Programs](staged, s.Programs).Program(ctx, companyID, *row.ConnectorID); err != nil {
 			return nil, err
 		}
 	}

@@ -31,13 +31,20 @@ type Programs interface {
 	Program(ctx context.Context, companyID, connectorID string) (program connector.Program, generation int64, err error)
 }
 
+// InstalledPrograms is the Programs of the connectors that are in the database.
+type InstalledPrograms interface {
+	Programs
+	// CachedProgram returns a connector's program if that generation of it is in memory.
+	CachedProgram(connectorID string, generation int64) (program connector.Program, found bool)
+}
+
 // Service manages connections, grants and approvals.
 type Service struct {
 	Store      *store.Store
 	Secrets    *secret.Service
 	Content    *blob.Content
 	Transports Transports
-	Programs   Programs
+	Programs   InstalledPrograms
 	// ForgetState deletes a connector's state for one owner or, if owner is empty, for the whole connection.
 	ForgetState func(connectorID, connectionID, owner string) error
 	// Reserved reports whether a built-in tool has the name.

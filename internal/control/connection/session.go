@@ -3,6 +3,7 @@ package connection
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"maps"
 	"net/http"
@@ -34,6 +35,8 @@ type Session struct {
 	// runID and dial are the calling run's. A health check has neither.
 	runID string
 	dial  connector.Dialer
+	// connectorGeneration is valid if it was read together with row.
+	connectorGeneration sql.NullInt64
 
 	route connector.Route
 	// token is the OAuth access token in the route, if any.
@@ -176,13 +179,25 @@ func locate(ctx context.Context, programs Programs, row db.Connection, route *co
 	return err
 }
 
+// locate is the function of that name for the session's route. It needs no query if the connector is cached as it was read.
+func (sess *Session) locate(ctx context.Context) error {
+	installed, read := sess.service.Programs, sess.connectorGeneration
+	if read.Valid {
+		if program, found := installed.CachedProgram(*sess.row.ConnectorID, read.Int64); found {
+			sess.route.ConnectionID, sess.route.Program, sess.route.Generation = sess.row.ID, program, read.Int64+sess.row.Generation
+			return nil
+		}
+	}
+	return locate(ctx, cmp.Or[Programs](sess.staged, installed), sess.row, &sess.route)
+}
+
 // buildRoute makes the session's route with the current credential. rejected is an access token that must not be used again.
 func (sess *Session) buildRoute(ctx context.Context, rejected string) (err error) {
 	s, c := sess.service, sess.config
 	sess.route = connector.Route{
 		Owner: sess.owner, Transport: c.Transport, URL: c.URL, OpenAPIURL: c.OpenAPIURL, Timeout: time.Duration(c.TimeoutSeconds) * time.Second,
 	}
-	if err := locate(ctx, cmp.Or(sess.staged, s.Programs), sess.row, &sess.route); err != nil {
+	if err := sess.locate(ctx); err != nil {
 		return err
 	}
 	sess.route.Run, sess.route.HeaderNames = sess.ownRun(), slices.AppendSeq(slices.Clone(c.CredentialFields), maps.Keys(c.Headers))

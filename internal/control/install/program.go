@@ -23,8 +23,8 @@ func (s *Service) Program(ctx context.Context, companyID, connectorID string) (c
 	} else if err != nil {
 		return nil, 0, err
 	}
-	if known, found := s.programs.Load(connectorID); found && known.(cachedProgram).generation == generation {
-		return known.(cachedProgram).program, generation, nil
+	if program, found := s.CachedProgram(connectorID, generation); found {
+		return program, generation, nil
 	}
 	r, _, err := find(control.System, connectorID)(ctx, s.Store.Queries)
 	if err != nil {
@@ -37,6 +37,14 @@ func (s *Service) Program(ctx context.Context, companyID, connectorID string) (c
 	program := s.programOf(r, runtime)
 	s.programs.Store(connectorID, cachedProgram{r.Generation, program})
 	return program, r.Generation, nil
+}
+
+// CachedProgram returns a connector's program if that generation of it is in memory.
+func (s *Service) CachedProgram(connectorID string, generation int64) (connector.Program, bool) {
+	if known, found := s.programs.Load(connectorID); found && known.(cachedProgram).generation == generation {
+		return known.(cachedProgram).program, true
+	}
+	return nil, false
 }
 
 func (s *Service) programOf(r record, runtime release.Runtime) *release.Program {

@@ -40,7 +40,15 @@ type EventData struct {
 // Append stores a batch of a run's events, skipping those already stored, and returns the reply to the runner.
 // The event that carries the result ends the run in the same transaction. If the server has already given up on the
 // run (Facts.GivenUp), late events are still stored and charged for, but do not change its outcome.
-func (s *Service) Append(ctx context.Context, batch wire.Events) (ack wire.Ack, err error) {
+func (s *Service) Append(ctx context.Context, runnerID string, batch wire.Events) (ack wire.Ack, err error) {
+	if stored, err := s.appendPlain(ctx, runnerID, batch); err != nil {
+		return ack, err
+	} else if stored {
+		return wire.Ack{Seq: batch.Events[len(batch.Events)-1].Seq}, nil
+	}
+	if err := RequireLease(ctx, s.Store.Queries, runnerID, batch.Lease); err != nil {
+		return ack, err
+	}
 	err = s.change(ctx, batch.RunID, func(ctx context.Context, tx *store.Tx, row db.Run) error {
 		facts, err := factsOf(row)
 		if err != nil {
@@ -87,6 +95,7 @@ func (s *Service) Append(ctx context.Context, batch wire.Events) (ack wire.Ack, 
 	return ack, err
 }
 
+// storeEvent stores an event and acts on it. isPlain must be false for every event that it acts on.
 func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event, facts *Facts) error {
 	facts.applyEvent(event)
 	if event.Kind == wire.EventSteered && !facts.GivenUp {
@@ -113,11 +122,15 @@ func storeEvent(ctx context.Context, tx *store.Tx, row db.Run, event wire.Event,
 		event.Result = new(*result)
 		event.Result.Patch = nil
 	}
-	return tx.InsertRunEvent(ctx, db.InsertRunEventParams{
-		RunID: row.ID, Seq: event.Seq, Kind: stringx.Storable(string(event.Kind)), Name: stringx.Storable(event.Name),
+	return tx.InsertRunEvent(ctx, eventRow(row.ID, event))
+}
+
+func eventRow(runID string, event wire.Event) db.InsertRunEventParams {
+	return db.InsertRunEventParams{
+		RunID: runID, Seq: event.Seq, Kind: stringx.Storable(string(event.Kind)), Name: stringx.Storable(event.Name),
 		CallID: stringx.Storable(event.CallID), Failed: event.Failed, Text: event.Text, CreatedAt: event.At.UnixMilli(),
 		Data: jsonx.Encode(EventData{Prepared: event.Prepared, Usage: event.Usage, Contact: event.Contact, Result: event.Result}),
-	})
+	}
 }
 
 // applyEvent updates the facts with what the event reports.

@@ -99,18 +99,27 @@ func interrupt(ctx context.Context, tx *store.Tx, row db.Run, reason string) err
 	return finish(ctx, tx, row, wire.Result{Ending: wire.Interrupted, Reason: reason})
 }
 
-// change runs fn in a write transaction on one run, as the System actor.
+// change runs fn in a write transaction on one run. It locks the run too, whose plain events are stored without the company's lock.
 func (s *Service) change(ctx context.Context, runID string, fn func(context.Context, *store.Tx, db.Run) error) error {
-	_, err := control.Change(ctx, s.Store, control.System, find(control.System, runID),
-		func(ctx context.Context, tx *store.Tx, row db.Run) (struct{}, error) {
-			return struct{}{}, fn(ctx, tx, row)
-		})
-	return err
+	seen, companyID, err := find(control.System, runID)(ctx, s.Store.Queries)
+	if err != nil {
+		return err
+	}
+	return s.Store.Write(ctx, companyID, func(ctx context.Context, tx *store.Tx) error {
+		if err := tx.LockRun(ctx, seen.ID); err != nil {
+			return err
+		}
+		row, _, err := find(control.System, runID)(ctx, tx.Queries)
+		if err != nil {
+			return err
+		}
+		return fn(ctx, tx, row)
+	})
 }
 
 // RequireLease fails unless the run was leased to this runner with this fence number.
-func (s *Service) RequireLease(ctx context.Context, runnerID string, lease wire.Lease) error {
-	row, err := s.Store.GetRunHolder(ctx, lease.RunID)
+func RequireLease(ctx context.Context, q *db.Queries, runnerID string, lease wire.Lease) error {
+	row, err := q.GetRunHolder(ctx, lease.RunID)
 	if store.IsNoRows(err) || err == nil && (row.RunnerID != runnerID || row.Fence != lease.Fence) {
 		return control.NotBound("this runner does not hold the run")
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control/fleet"
+	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/wire"
 )
@@ -50,7 +51,7 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 		return reply, fault.New(fault.Invalid, "the link must open with hello")
 	}
 	if lease := leaseIn(m); lease != nil {
-		if err := s.Runs.RequireLease(ctx, link.Holder, *lease); err != nil {
+		if err := run.RequireLease(ctx, s.Store.Queries, link.Holder, *lease); err != nil {
 			return reply, err
 		}
 	}
@@ -66,13 +67,13 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 		err = s.Fleet.Drain(ctx, link)
 	case m.Events != nil:
 		reply.Ack = &wire.Ack{}
-		*reply.Ack, err = s.Runs.Append(ctx, *m.Events)
+		*reply.Ack, err = s.Runs.Append(ctx, link.Holder, *m.Events)
 		if err == nil {
 			err = s.Runs.NotifyOfLateWork(ctx, *m.Events)
 		}
 	case m.ToolCall != nil:
 		reply.ToolResult = &wire.ToolResult{}
-		*reply.ToolResult, err = s.Authority.Call(s.asCaller(ctx, m.ToolCall.Lease), *m.ToolCall)
+		*reply.ToolResult, err = s.Authority.Call(s.asCaller(ctx, m.ToolCall.Lease), link.Holder, *m.ToolCall)
 	case m.TurnEnd != nil:
 		reply.NextStep = &wire.NextStep{}
 		*reply.NextStep, err = s.Runs.NextStep(ctx, *m.TurnEnd)
@@ -109,14 +110,12 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	return reply, err
 }
 
-// leaseIn returns the lease that a message refers to, or nil. Its cases must be in the same order as the cases in answer. If
+// leaseIn returns the lease to check for a message, or nil. Its cases must be in the same order as the cases in answer. If
 // a message has several fields set, the lease that is checked then belongs to the field that answer handles.
 func leaseIn(m wire.Message) *wire.Lease {
 	switch {
-	case m.Events != nil:
-		return &m.Events.Lease
-	case m.ToolCall != nil:
-		return &m.ToolCall.Lease
+	case m.Events != nil, m.ToolCall != nil:
+		return nil // their services check the lease, in a query that they make anyway
 	case m.TurnEnd != nil:
 		return &m.TurnEnd.Lease
 	case m.Edit != nil:

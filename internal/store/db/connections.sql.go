@@ -5,6 +5,7 @@ package db
 
 import (
 	"context"
+	"database/sql"
 
 	"github.com/belay/belay/internal/enum"
 )
@@ -180,48 +181,14 @@ func (q *Queries) GetCredential(ctx context.Context, connectionID string, owner 
 }
 
 const getExposedTool = `-- name: GetExposedTool :one
-SELECT c.id, c.company_id, c.name, c.name_key, c.connector_id, c.config, c.generation, c.sealed_inbound_key, c.health, c.health_reason, c.checked_at, c.failed_checks, c.listed, c.warnings, c.created_at, c.updated_at, t.name AS tool_name, t.present, t.seen_digest, t.accepted_digest, t.risk, t.pin_digest
-FROM connection_tools t JOIN connections c ON c.id = t.connection_id WHERE t.company_id = $1 AND t.exposed_name = $2
+SELECT name FROM connection_tools WHERE company_id = $1 AND exposed_name = $2
 `
 
-type GetExposedToolRow struct {
-	Connection     Connection
-	ToolName       string
-	Present        bool
-	SeenDigest     string
-	AcceptedDigest string
-	Risk           string
-	PinDigest      string
-}
-
-func (q *Queries) GetExposedTool(ctx context.Context, companyID string, exposedName string) (GetExposedToolRow, error) {
+func (q *Queries) GetExposedTool(ctx context.Context, companyID string, exposedName string) (string, error) {
 	row := q.db.QueryRowContext(ctx, getExposedTool, companyID, exposedName)
-	var i GetExposedToolRow
-	err := row.Scan(
-		&i.Connection.ID,
-		&i.Connection.CompanyID,
-		&i.Connection.Name,
-		&i.Connection.NameKey,
-		&i.Connection.ConnectorID,
-		&i.Connection.Config,
-		&i.Connection.Generation,
-		&i.Connection.SealedInboundKey,
-		&i.Connection.Health,
-		&i.Connection.HealthReason,
-		&i.Connection.CheckedAt,
-		&i.Connection.FailedChecks,
-		&i.Connection.Listed,
-		&i.Connection.Warnings,
-		&i.Connection.CreatedAt,
-		&i.Connection.UpdatedAt,
-		&i.ToolName,
-		&i.Present,
-		&i.SeenDigest,
-		&i.AcceptedDigest,
-		&i.Risk,
-		&i.PinDigest,
-	)
-	return i, err
+	var name string
+	err := row.Scan(&name)
+	return name, err
 }
 
 const hasOptedIn = `-- name: HasOptedIn :one
@@ -546,6 +513,102 @@ func (q *Queries) ListGrants(ctx context.Context, agentID string) ([]ListGrantsR
 			&i.Tool,
 			&i.Risk,
 			&i.ConnectionName,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listToolCallFacts = `-- name: ListToolCallFacts :many
+SELECT c.id, c.company_id, c.name, c.name_key, c.connector_id, c.config, c.generation, c.sealed_inbound_key, c.health, c.health_reason, c.checked_at, c.failed_checks, c.listed, c.warnings, c.created_at, c.updated_at, t.name AS tool_name, t.present, t.seen_digest, t.accepted_digest, t.risk, t.pin_digest,
+       n.generation AS connector_generation, g.effect AS grant_effect, g.tool AS grant_tool, g.risk AS grant_risk,
+       EXISTS (SELECT 1 FROM connection_opt_ins o WHERE o.connection_id = c.id AND o.user_id = $1) AS opted_in,
+       EXISTS (SELECT 1 FROM receipts r WHERE r.scope = $2 AND r.key = $3) AS has_receipt
+FROM connection_tools t JOIN connections c ON c.id = t.connection_id
+LEFT JOIN connectors n ON n.id = c.connector_id AND n.company_id = c.company_id
+LEFT JOIN tool_grants g ON g.agent_id = $4 AND g.connection_id = c.id
+WHERE t.company_id = $5 AND t.exposed_name = $6
+`
+
+type ListToolCallFactsParams struct {
+	UserID      string
+	Scope       string
+	Key         string
+	AgentID     string
+	CompanyID   string
+	ExposedName string
+}
+
+type ListToolCallFactsRow struct {
+	Connection          Connection
+	ToolName            string
+	Present             bool
+	SeenDigest          string
+	AcceptedDigest      string
+	Risk                string
+	PinDigest           string
+	ConnectorGeneration sql.NullInt64
+	GrantEffect         *string
+	GrantTool           *string
+	GrantRisk           *string
+	OptedIn             bool
+	HasReceipt          bool
+}
+
+// Returns what decides a call of a tool: a row for each of the agent's grants of its connection, or one row with no grant.
+func (q *Queries) ListToolCallFacts(ctx context.Context, arg ListToolCallFactsParams) ([]ListToolCallFactsRow, error) {
+	rows, err := q.db.QueryContext(ctx, listToolCallFacts,
+		arg.UserID,
+		arg.Scope,
+		arg.Key,
+		arg.AgentID,
+		arg.CompanyID,
+		arg.ExposedName,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListToolCallFactsRow
+	for rows.Next() {
+		var i ListToolCallFactsRow
+		if err := rows.Scan(
+			&i.Connection.ID,
+			&i.Connection.CompanyID,
+			&i.Connection.Name,
+			&i.Connection.NameKey,
+			&i.Connection.ConnectorID,
+			&i.Connection.Config,
+			&i.Connection.Generation,
+			&i.Connection.SealedInboundKey,
+			&i.Connection.Health,
+			&i.Connection.HealthReason,
+			&i.Connection.CheckedAt,
+			&i.Connection.FailedChecks,
+			&i.Connection.Listed,
+			&i.Connection.Warnings,
+			&i.Connection.CreatedAt,
+			&i.Connection.UpdatedAt,
+			&i.ToolName,
+			&i.Present,
+			&i.SeenDigest,
+			&i.AcceptedDigest,
+			&i.Risk,
+			&i.PinDigest,
+			&i.ConnectorGeneration,
+			&i.GrantEffect,
+			&i.GrantTool,
+			&i.GrantRisk,
+			&i.OptedIn,
+			&i.HasReceipt,
 		); err != nil {
 			return nil, err
 		}

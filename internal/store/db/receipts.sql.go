@@ -49,6 +49,42 @@ func (q *Queries) GetReceipt(ctx context.Context, scope string, key string) (Rec
 	return i, err
 }
 
+const insertNewReceipt = `-- name: InsertNewReceipt :exec
+INSERT INTO receipts (scope, key, id, company_id, run_id, name, operation, digest, status, created_at, response)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+`
+
+type InsertNewReceiptParams struct {
+	Scope     string
+	Key       string
+	ID        string
+	CompanyID string
+	RunID     *string
+	Name      string
+	Operation string
+	Digest    string
+	Status    int64
+	CreatedAt int64
+	Response  []byte
+}
+
+func (q *Queries) InsertNewReceipt(ctx context.Context, arg InsertNewReceiptParams) error {
+	_, err := q.db.ExecContext(ctx, insertNewReceipt,
+		arg.Scope,
+		arg.Key,
+		arg.ID,
+		arg.CompanyID,
+		arg.RunID,
+		arg.Name,
+		arg.Operation,
+		arg.Digest,
+		arg.Status,
+		arg.CreatedAt,
+		arg.Response,
+	)
+	return err
+}
+
 const insertReceipt = `-- name: InsertReceipt :execrows
 INSERT INTO receipts (scope, key, id, company_id, run_id, name, operation, digest, status, created_at, response)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)

@@ -56,6 +56,33 @@ func (q *Queries) CountIssueRuns(ctx context.Context, issueID string) (int64, er
 	return count, err
 }
 
+const countRunEvents = `-- name: CountRunEvents :one
+UPDATE runs SET event_count = $1
+WHERE id = $2 AND runner_id = $3 AND fence = $4 AND event_count = $5 AND status = 'running'
+RETURNING company_id
+`
+
+type CountRunEventsParams struct {
+	Last     int64
+	ID       string
+	RunnerID string
+	Fence    int64
+	After    int64
+}
+
+func (q *Queries) CountRunEvents(ctx context.Context, arg CountRunEventsParams) (string, error) {
+	row := q.db.QueryRowContext(ctx, countRunEvents,
+		arg.Last,
+		arg.ID,
+		arg.RunnerID,
+		arg.Fence,
+		arg.After,
+	)
+	var company_id string
+	err := row.Scan(&company_id)
+	return company_id, err
+}
+
 const countRunReceipt = `-- name: CountRunReceipt :exec
 UPDATE runs SET receipt_count = receipt_count + 1 WHERE id = $1
 `
@@ -100,7 +127,7 @@ func (q *Queries) EndRun(ctx context.Context, arg EndRunParams) error {
 }
 
 const getBinding = `-- name: GetBinding :one
-SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id,
+SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id, r.runner_id,
        r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
        r.issue_identifier, r.contained, r.stands_in_for, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools,
@@ -119,6 +146,7 @@ type GetBindingRow struct {
 	WorkMode           enum.WorkMode
 	ResponsibleUserID  *string
 	AllowanceID        string
+	RunnerID           string
 	ToolNames          string
 	Fence              int64
 	StopReason         string
@@ -151,6 +179,7 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 		&i.WorkMode,
 		&i.ResponsibleUserID,
 		&i.AllowanceID,
+		&i.RunnerID,
 		&i.ToolNames,
 		&i.Fence,
 		&i.StopReason,
@@ -995,6 +1024,15 @@ func (q *Queries) ListRunnerRuns(ctx context.Context, runnerID string) ([]ListRu
 		return nil, err
 	}
 	return items, nil
+}
+
+const lockRun = `-- name: LockRun :exec
+UPDATE runs SET event_count = event_count WHERE id = $1
+`
+
+func (q *Queries) LockRun(ctx context.Context, id string) error {
+	_, err := q.db.ExecContext(ctx, lockRun, id)
+	return err
 }
 
 const requestRunStop = `-- name: RequestRunStop :exec

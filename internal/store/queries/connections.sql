@@ -48,8 +48,18 @@ SELECT COUNT(*) FROM connection_tools WHERE connection_id = $1 AND present AND s
 DELETE FROM connection_tools WHERE connection_id = $1;
 
 -- name: GetExposedTool :one
-SELECT sqlc.embed(c), t.name AS tool_name, t.present, t.seen_digest, t.accepted_digest, t.risk, t.pin_digest
-FROM connection_tools t JOIN connections c ON c.id = t.connection_id WHERE t.company_id = $1 AND t.exposed_name = $2;
+SELECT name FROM connection_tools WHERE company_id = $1 AND exposed_name = $2;
+
+-- name: ListToolCallFacts :many
+-- Returns what decides a call of a tool: a row for each of the agent's grants of its connection, or one row with no grant.
+SELECT sqlc.embed(c), t.name AS tool_name, t.present, t.seen_digest, t.accepted_digest, t.risk, t.pin_digest,
+       n.generation AS connector_generation, g.effect AS grant_effect, g.tool AS grant_tool, g.risk AS grant_risk,
+       EXISTS (SELECT 1 FROM connection_opt_ins o WHERE o.connection_id = c.id AND o.user_id = @user_id) AS opted_in,
+       EXISTS (SELECT 1 FROM receipts r WHERE r.scope = @scope AND r.key = @key) AS has_receipt
+FROM connection_tools t JOIN connections c ON c.id = t.connection_id
+LEFT JOIN connectors n ON n.id = c.connector_id AND n.company_id = c.company_id
+LEFT JOIN tool_grants g ON g.agent_id = @agent_id AND g.connection_id = c.id
+WHERE t.company_id = @company_id AND t.exposed_name = @exposed_name;
 
 -- name: ListGrants :many
 SELECT g.effect, g.connection_id, g.tool, g.risk, c.name AS connection_name

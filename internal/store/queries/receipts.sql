@@ -6,6 +6,10 @@ INSERT INTO receipts (scope, key, id, company_id, run_id, name, operation, diges
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 ON CONFLICT DO NOTHING;
 
+-- name: InsertNewReceipt :exec
+INSERT INTO receipts (scope, key, id, company_id, run_id, name, operation, digest, status, created_at, response)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
+
 -- name: ListRunReceipts :many
 SELECT id, key, name, operation, digest, status, created_at, substr(response, 1, 24577) AS response
 FROM receipts WHERE run_id = @run_id AND id > @after ORDER BY id LIMIT CAST(@max AS BIGINT);

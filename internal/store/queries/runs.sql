@@ -19,7 +19,7 @@ SELECT * FROM runs WHERE id = $1;
 SELECT id FROM runs WHERE token_hash = $1;
 
 -- name: GetBinding :one
-SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id,
+SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id, r.runner_id,
        r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
        r.issue_identifier, r.contained, r.stands_in_for, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools,
@@ -85,6 +85,14 @@ UPDATE runs SET receipt_count = receipt_count + 1 WHERE id = $1;
 
 -- name: UncountRunReceipt :exec
 UPDATE runs SET receipt_count = receipt_count - 1 WHERE id = $1;
+
+-- name: LockRun :exec
+UPDATE runs SET event_count = event_count WHERE id = $1;
+
+-- name: CountRunEvents :one
+UPDATE runs SET event_count = @last
+WHERE id = @id AND runner_id = @runner_id AND fence = @fence AND event_count = @after AND status = 'running'
+RETURNING company_id;
 
 -- name: SetRunFacts :exec
 UPDATE runs SET event_count = $2, facts = $3 WHERE id = $1;
