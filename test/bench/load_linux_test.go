@@ -26,8 +26,13 @@ const (
 	sentence = `{"body":"The north face is dry, and the second pitch needs a longer rope than we brought."}`
 )
 
-// serveEcho is the baseline: it decodes a JSON body and encodes it again.
-func serveEcho() {
+// serveEcho is the baseline: it decodes a JSON body and encodes it again. Given a driver and a database, it also stores the
+// body in a durable commit.
+func serveEcho(database []string) {
+	store := func(string) error { return nil }
+	if len(database) == 2 {
+		store = openEchoStore(database[0], database[1])
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		panic(err)
@@ -41,15 +46,19 @@ func serveEcho() {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
+		if err := store(message.Body); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(message)
 	})))
 }
 
-func startEcho(b *testing.B) *process {
+func startEcho(b *testing.B, database ...string) *process {
 	self, err := os.Executable()
 	check(b, err)
-	return launch(b, nil, self, echoArgument)
+	return launch(b, nil, self, append([]string{echoArgument}, database...)...)
 }
 
 var web = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
@@ -61,6 +70,10 @@ func send(method, url, token, body, want string) ([]byte, error) {
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
+	return sendRequest(request, want)
+}
+
+func sendRequest(request *http.Request, want string) ([]byte, error) {
 	response, err := web.Do(request)
 	if err != nil {
 		return nil, err
@@ -68,7 +81,7 @@ func send(method, url, token, body, want string) ([]byte, error) {
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	if err == nil && (response.StatusCode >= 300 || !bytes.Contains(answer, []byte(want))) {
-		err = fmt.Errorf("%s %s: %d %.300s", method, url, response.StatusCode, answer)
+		err = fmt.Errorf("%s %s: %d %.300s", request.Method, request.URL, response.StatusCode, answer)
 	}
 	return answer, err
 }

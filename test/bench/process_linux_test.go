@@ -25,8 +25,8 @@ const echoArgument = "serve-the-echo"
 var scratch string
 
 func TestMain(m *testing.M) {
-	if len(os.Args) == 2 && os.Args[1] == echoArgument {
-		serveEcho()
+	if len(os.Args) >= 2 && os.Args[1] == echoArgument {
+		serveEcho(os.Args[2:])
 	}
 	flag.Parse()
 	var err error
@@ -37,15 +37,33 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// binary is built as a release is.
-var binary = sync.OnceValue(func() string {
-	build := exec.Command("go", "build", "-trimpath", "-o", filepath.Join(scratch, "belay"), "../../cmd/belay")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if printed, err := build.CombinedOutput(); err != nil {
-		panic(string(printed))
-	}
-	return filepath.Join(scratch, "belay")
+// binary is built from the working tree.
+var binary = sync.OnceValue(func() string { return build("../..", "./cmd/belay", "belay") })
+
+var baselineCommit = flag.String("baseline", "53fbebb", "the commit that benchmarks compare the working tree with")
+
+// baselineBinary is built from baselineCommit.
+var baselineBinary = sync.OnceValue(func() string {
+	source := filepath.Join(scratch, "baseline-source")
+	mustRun(exec.Command("git", "-C", "../..", "archive", "--prefix", "baseline-source/", "--output", source+".tar", *baselineCommit))
+	mustRun(exec.Command("tar", "-xf", source+".tar", "-C", scratch))
+	return build(source, "./cmd/belay", "baseline")
 })
+
+// build builds a program as a release is built, and returns its path.
+func build(module, program, name string) string {
+	path := filepath.Join(scratch, name)
+	command := exec.Command("go", "build", "-trimpath", "-o", path, program)
+	command.Dir, command.Env = module, append(os.Environ(), "CGO_ENABLED=0")
+	mustRun(command)
+	return path
+}
+
+func mustRun(command *exec.Cmd) {
+	if printed, err := command.CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("%s: %v\n%s", command, err, printed))
+	}
+}
 
 func check(b *testing.B, err error) {
 	b.Helper()

@@ -23,7 +23,8 @@ type agent struct {
 	runID, toolsURL, token string
 }
 
-func (s *site) startAgents(b *testing.B, count int) []agent {
+// startAgents gives each agent the grants, if there are any.
+func (s *site) startAgents(b *testing.B, count int, grants ...M) []agent {
 	dir, agents := b.TempDir(), make([]agent, count)
 	for i := range agents {
 		path := filepath.Join(dir, fmt.Sprint(i))
@@ -33,6 +34,9 @@ func (s *site) startAgents(b *testing.B, count int) []agent {
 			"name": fmt.Sprintf("a%d-%d", time.Now().Unix(), i), "sandbox": M{"write": []string{dir}},
 			"command": []string{"sh", "-c", `echo "$BELAY_RUN_ID $BELAY_TOOLS_URL $BELAY_RUN_TOKEN" >"$0.env"; exec cat "$0"`, path},
 		})
+		if len(grants) > 0 {
+			s.ask(b, http.MethodPut, fmt.Sprint("/api/agents/", made["id"], "/tools"), grants)
+		}
 		s.post(b, s.acme+"/issues", M{"title": "Talk", "assigneeAgentId": made["id"]})
 		env, err := os.ReadFile(path + ".env")
 		check(b, err)

@@ -25,6 +25,7 @@ var profiles = flag.String("profiles", "", "a folder for the server's CPU profil
 // site is a server with one company.
 type site struct {
 	*process
+	program                    string
 	home                       home.Home
 	env                        []string
 	url, operator, token, acme string
@@ -32,10 +33,22 @@ type site struct {
 }
 
 func newSite(b *testing.B, engine string, issues int) *site {
-	s := &site{home: home.Home(testenv.TempDir(b)), issues: make([]string, issues)}
-	s.env = []string{"BELAY_HOME=" + string(s.home), "HOME=" + b.TempDir(), "BELAY_MAX_RUNS=16", "BELAY_RUN_MAX_RECEIPTS=1000000"}
+	return openSite(b, binary(), databaseFor(b, engine), issues)
+}
+
+// databaseFor returns the URL of a new database, which is empty for SQLite.
+func databaseFor(b *testing.B, engine string) string {
 	if engine == "postgres" {
-		s.env = append(s.env, "BELAY_DATABASE_URL="+durablePostgres(b))
+		return durablePostgres(b)
+	}
+	return ""
+}
+
+func openSite(b *testing.B, program, databaseURL string, issues int) *site {
+	s := &site{program: program, home: home.Home(testenv.TempDir(b)), issues: make([]string, issues)}
+	s.env = []string{
+		"BELAY_HOME=" + string(s.home), "HOME=" + b.TempDir(), "BELAY_MAX_RUNS=16", "BELAY_RUN_MAX_RECEIPTS=1000000",
+		"BELAY_DATABASE_URL=" + databaseURL,
 	}
 	s.start(b)
 	var err error
@@ -79,7 +92,7 @@ func durablePostgres(b *testing.B) string {
 
 // start returns once the server has answered that it is healthy. It ends with b.
 func (s *site) start(b *testing.B, flags ...string) {
-	s.process = launch(b, s.env, binary(), append([]string{"serve", "--json", "--addr", "127.0.0.1:0"}, flags...)...)
+	s.process = launch(b, s.env, s.program, append([]string{"serve", "--json", "--addr", "127.0.0.1:0"}, flags...)...)
 	var report struct{ URL string }
 	check(b, json.Unmarshal([]byte(s.first), &report))
 	s.url = report.URL
@@ -92,10 +105,15 @@ func (s *site) restart(b *testing.B, flags ...string) {
 	s.start(b, flags...)
 }
 
-func (s *site) post(b *testing.B, path string, body M) (made M) {
+func (s *site) post(b *testing.B, path string, body M) M {
+	return s.ask(b, http.MethodPost, path, body).(M)
+}
+
+// ask sends a request as the operator.
+func (s *site) ask(b *testing.B, method, path string, body any) (made any) {
 	encoded, err := json.Marshal(body)
 	check(b, err)
-	answer, err := send(http.MethodPost, s.url+path, s.operator, string(encoded), "")
+	answer, err := send(method, s.url+path, s.operator, string(encoded), "")
 	check(b, err)
 	check(b, json.Unmarshal(answer, &made))
 	return made

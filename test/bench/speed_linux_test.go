@@ -31,28 +31,37 @@ func BenchmarkServer(b *testing.B) {
 
 func (s *site) anyIssue() string { return s.issues[rand.IntN(len(s.issues))] }
 
+func (s *site) get(int) ([]byte, error) {
+	return send(http.MethodGet, s.url+"/api/issues/"+s.anyIssue(), s.token, "", "slings")
+}
+
+func (s *site) comment(int) ([]byte, error) {
+	return send(http.MethodPost, s.url+"/api/issues/"+s.anyIssue()+"/comments", s.token, sentence, "rope")
+}
+
+// mutationBy returns a request that makes a comment through call_api, each client as one of the agents.
+func (s *site) mutationBy(agents []agent) func(client int) ([]byte, error) {
+	return func(client int) ([]byte, error) {
+		call := fmt.Sprintf(`{"callId":"%x","arguments":{"operationId":"POST /api/issues/{id}/comments","pathParams":{"id":%q},"body":%s}}`,
+			rand.Uint64(), s.anyIssue(), sentence)
+		return send(http.MethodPost, agents[client].toolsURL+"/tools/call_api", agents[client].token, call, `"ok":true`)
+	}
+}
+
 func (s *site) gets(b *testing.B) {
 	s.restart(b)
-	s.besideEcho(b, func(int) ([]byte, error) {
-		return send(http.MethodGet, s.url+"/api/issues/"+s.anyIssue(), s.token, "", "slings")
-	})
+	s.besideEcho(b, s.get)
 }
 
 func (s *site) comments(b *testing.B) {
 	s.restart(b)
-	s.besideEcho(b, func(int) ([]byte, error) {
-		return send(http.MethodPost, s.url+"/api/issues/"+s.anyIssue()+"/comments", s.token, sentence, "rope")
-	})
+	s.besideEcho(b, s.comment)
 }
 
 func (s *site) mutations(b *testing.B) {
 	s.restart(b)
 	agents := s.startAgents(b, clients)
-	s.besideEcho(b, func(client int) ([]byte, error) {
-		call := fmt.Sprintf(`{"callId":"%x","arguments":{"operationId":"POST /api/issues/{id}/comments","pathParams":{"id":%q},"body":%s}}`,
-			rand.Uint64(), s.anyIssue(), sentence)
-		return send(http.MethodPost, agents[client].toolsURL+"/tools/call_api", agents[client].token, call, `"ok":true`)
-	})
+	s.besideEcho(b, s.mutationBy(agents))
 	for _, agent := range agents {
 		check(b, agent.Close())
 		s.transcript(b, agent.runID)
