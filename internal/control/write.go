@@ -13,11 +13,25 @@ import (
 func Write[T any](ctx context.Context, s *store.Store, actor Actor, companyID string,
 	fn func(context.Context, *store.Tx) (T, error),
 ) (T, error) {
+	return write(ctx, s, actor, companyID, func(context.Context, *db.Queries) {}, fn)
+}
+
+// write is Write, given the first queries of fn so that they can share a round trip with the checks.
+func write[T any](ctx context.Context, s *store.Store, actor Actor, companyID string,
+	firstReads func(context.Context, *db.Queries), fn func(context.Context, *store.Tx) (T, error),
+) (T, error) {
 	var result, none T
 	if !actor.Sees(companyID) {
 		return none, NotFound("company")
 	}
 	err := s.Write(ctx, companyID, func(ctx context.Context, tx *store.Tx) error {
+		if err := tx.Prefetch(ctx, func() {
+			_, _ = actor.recheck(ctx, tx)
+			_ = actor.Idempotency.Lookup(ctx, tx.Queries)
+			firstReads(ctx, tx.Queries)
+		}); err != nil {
+			return err
+		}
 		binding, err := actor.recheck(ctx, tx)
 		if err != nil {
 			return err
@@ -49,6 +63,13 @@ type Finder[R any] func(context.Context, *db.Queries) (row R, companyID string, 
 func Change[R, T any](ctx context.Context, s *store.Store, actor Actor, find Finder[R],
 	fn func(context.Context, *store.Tx, R) (T, error),
 ) (T, error) {
+	return ChangePrefetching(ctx, s, actor, find, func(context.Context, *db.Queries) {}, fn)
+}
+
+// ChangePrefetching is Change for a frequent mutation. firstReads makes the queries that fn begins with, as Tx.Prefetch describes.
+func ChangePrefetching[R, T any](ctx context.Context, s *store.Store, actor Actor, find Finder[R],
+	firstReads func(context.Context, *db.Queries), fn func(context.Context, *store.Tx, R) (T, error),
+) (T, error) {
 	var none T
 	companyID := actor.CompanyID
 	if companyID == "" || actor.Operator || actor.Type == ActorSystem {
@@ -57,7 +78,11 @@ func Change[R, T any](ctx context.Context, s *store.Store, actor Actor, find Fin
 			return none, err
 		}
 	}
-	return Write(ctx, s, actor, companyID, func(ctx context.Context, tx *store.Tx) (T, error) {
+	reads := func(ctx context.Context, q *db.Queries) {
+		_, _, _ = find(ctx, q)
+		firstReads(ctx, q)
+	}
+	return write(ctx, s, actor, companyID, reads, func(ctx context.Context, tx *store.Tx) (T, error) {
 		row, owner, err := find(ctx, tx.Queries)
 		if err == nil && owner != companyID {
 			err = NotFound("company")

@@ -35,9 +35,13 @@ type batchingConn struct {
 	failed error
 	// direct turns batching off. It is for River, whose queries use types that bufferedRows does not convert.
 	direct bool
+	// note, if set, is told of each query in place of running it. prefetched lasts until any other statement.
+	note       func(query string, args []driver.NamedValue)
+	prefetched []*prefetchedQuery
 }
 
 func (c *batchingConn) hold(query string, args ...any) *pgx.QueuedQuery {
+	c.prefetched = nil
 	return c.held.Queue(query, args...)
 }
 
@@ -51,9 +55,11 @@ func (c *batchingConn) send(ctx context.Context) error {
 	return c.failed
 }
 
+func (c *batchingConn) reset() { c.held, c.failed, c.prefetched = pgx.Batch{}, nil, nil }
+
 // rollBack drops the held statements and runs a ROLLBACK. It is not prepared, which a failed transaction might refuse.
 func (c *batchingConn) rollBack(ctx context.Context, statement string) error {
-	c.held, c.failed = pgx.Batch{}, nil
+	c.reset()
 	return c.Conn.Conn().PgConn().Exec(ctx, statement).Close()
 }
 
@@ -80,6 +86,13 @@ func (c *batchingConn) QueryContext(ctx context.Context, query string, args []dr
 	if c.direct {
 		return c.Conn.QueryContext(ctx, query, args)
 	}
+	if c.note != nil {
+		c.note(query, args)
+		return nil, errPrefetching
+	}
+	if rows := c.takePrefetched(query, args); rows != nil {
+		return rows, nil
+	}
 	rows := &bufferedRows{}
 	c.hold(query, plainArguments(args)...).Query(rows.fill)
 	if err := c.send(ctx); err != nil {
@@ -93,7 +106,7 @@ func (c *batchingConn) BeginTx(ctx context.Context, _ driver.TxOptions) (driver.
 	if err := c.send(ctx); err != nil {
 		return nil, err
 	}
-	c.direct = true
+	c.direct, c.prefetched = true, nil
 	return directMode{c}, nil
 }
 

@@ -36,7 +36,7 @@ func (t postgresTx) use(fn func(*batchingConn) error) error {
 // release rolls back whatever is not committed, and returns the connection. The pool drops one that is broken.
 func (t postgresTx) release() {
 	_ = t.use(func(c *batchingConn) error {
-		c.held, c.failed = pgx.Batch{}, nil
+		c.reset()
 		if c.Conn.Conn().PgConn().TxStatus() == 'I' {
 			return nil
 		}
@@ -46,7 +46,7 @@ func (t postgresTx) release() {
 }
 
 func (t postgresTx) newTx() *Tx {
-	return newTx(t.conn, func(ctx context.Context, fn func(*sql.Tx) error) error {
+	tx := newTx(t.conn, func(ctx context.Context, fn func(*sql.Tx) error) error {
 		direct, err := t.conn.BeginTx(context.WithoutCancel(ctx), nil)
 		if err != nil {
 			return err
@@ -54,6 +54,8 @@ func (t postgresTx) newTx() *Tx {
 		defer func() { _ = direct.Rollback() }() // this only turns batching on again
 		return fn(direct)
 	})
+	tx.prefetch = t.prefetch
+	return tx
 }
 
 // lockCompany waits for the company's lock, and sets the first write's savepoint. It returns the end of the company's activity

@@ -31,6 +31,8 @@ type Tx struct {
 	connection db.DBTX
 	// withSQLTx lends the transaction to a library that needs a *sql.Tx.
 	withSQLTx func(context.Context, func(*sql.Tx) error) error
+	// prefetch is nil on SQLite.
+	prefetch func(ctx context.Context, reads func()) error
 
 	// lockedID is the company whose activity log is known to end at lockedHead. It is empty on SQLite.
 	lockedID   string

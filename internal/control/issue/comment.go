@@ -46,7 +46,12 @@ type CommentDraft struct {
 
 // AddComment adds a comment. A comment by a person wakes the assignee of an open issue.
 func (s *Service) AddComment(ctx context.Context, actor control.Actor, issueID string, in CommentDraft) (Comment, error) {
-	return control.Change(ctx, s.Store, actor, Find(actor, issueID), func(ctx context.Context, tx *store.Tx, row db.Issue) (Comment, error) {
+	liveRun := func(ctx context.Context, q *db.Queries) {
+		if actor.Type == control.ActorUser {
+			_, _ = q.GetLiveRun(ctx, issueID) // for applyCommentMode
+		}
+	}
+	add := func(ctx context.Context, tx *store.Tx, row db.Issue) (Comment, error) {
 		if actor.IsAgent() && in.Steering != (Steering{}) {
 			return Comment{}, errSteering
 		}
@@ -79,7 +84,8 @@ func (s *Service) AddComment(ctx context.Context, actor control.Actor, issueID s
 			reason = wake.Reopened
 		}
 		return comment, wake.Assignee(ctx, tx, actor, steered, reason)
-	})
+	}
+	return control.ChangePrefetching(ctx, s.Store, actor, Find(actor, issueID), liveRun, add)
 }
 
 // Post stores a comment inside the caller's transaction, and wakes the agents that it mentions.
