@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -49,4 +50,10 @@ func TestADatabaseWhoseBlobsAreLostTakesANewStoreOnceItsMarkIsDeleted(t *testing
 	wantNoStart(t, s.Config, fault.Usage, "not the blob store")
 	s.Tamper("DELETE FROM blob_marks")
 	s.Restart()
+}
+
+// isBlobMark reports whether the file is the blob store's mark, which only servers on PostgreSQL store.
+func (c fixture) isBlobMark(path string) bool {
+	digest, err := c.Store.GetBlobMark(c.t.Context())
+	return err == nil && filepath.Base(path) == digest
 }

@@ -122,7 +122,7 @@ func (c fixture) skillFile(skill servertest.JSON, path string) servertest.Reply 
 func (c fixture) filesIn(folder, text string) (count int) {
 	c.t.Helper()
 	c.must(filepath.WalkDir(c.Config.Home.Path(folder), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
+		if err != nil || !entry.Type().IsRegular() || c.isBlobMark(path) {
 			return err
 		}
 		data, err := os.ReadFile(path)

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -51,6 +52,10 @@ func TestAFailedStartSaysWhatToDoAndFreesTheHome(t *testing.T) {
 
 		key, err := s.Config.Home.Read(home.MasterKeyFile)
 		if err != nil {
+			t.Fatal(err)
+		}
+		blobs := config.Home.Path(home.BlobsDir)
+		if err := errors.Join(os.RemoveAll(blobs), os.Symlink(s.Config.Home.Path(home.BlobsDir), blobs)); err != nil {
 			t.Fatal(err)
 		}
 		s.Restart(func(c *server.Config) { c.Home, c.MasterKey = config.Home, key })

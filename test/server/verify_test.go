@@ -242,7 +242,7 @@ func TestEveryBlobThatIsChangedOrMissingFailsVerify(t *testing.T) {
 		var blobs int
 		var messages string
 		c.must(filepath.WalkDir(c.Config.Home.Path(home.BlobsDir), func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() {
+			if err != nil || entry.IsDir() || c.isBlobMark(path) {
 				return err
 			}
 			blobs++
