@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,28 +18,12 @@ import (
 
 // Renew extends a runner's leases. It returns the ids of the runs whose leases the runner has lost.
 func (s *Service) Renew(ctx context.Context, by *fleet.HostSession, leases []wire.Lease) (lost []string, err error) {
-	err = s.Store.Write(ctx, store.NoCompany, func(ctx context.Context, tx *store.Tx) error {
-		if err := by.Touch(ctx, tx); err != nil {
-			return err
-		}
-		// Update the rows in id order, so that two concurrent renewals cannot deadlock.
-		for _, lease := range slices.SortedFunc(slices.Values(leases), byRunID) {
-			renewed, err := tx.RenewLease(ctx, db.RenewLeaseParams{
-				ID: lease.RunID, RunnerID: by.Holder, Fence: lease.Fence, Until: tx.Now + s.Lease.Milliseconds(),
-			})
-			if err != nil {
-				return err
-			}
-			if renewed == 0 {
-				lost = append(lost, lease.RunID)
-			}
-		}
-		return nil
-	})
-	return lost, err
+	renewal := store.Renewal{RunnerID: by.Holder, Duration: s.Lease, Before: by.Touch}
+	for _, lease := range leases {
+		renewal.Leases = append(renewal.Leases, store.Lease(lease))
+	}
+	return s.Store.RenewLeases(ctx, renewal)
 }
-
-func byRunID(a, b wire.Lease) int { return cmp.Compare(a.RunID, b.RunID) }
 
 // Held returns the ids of the runs that are leased to a runner, and a Stop message for each of those runs that has been
 // asked to stop.
@@ -116,18 +99,27 @@ func interrupt(ctx context.Context, tx *store.Tx, row db.Run, reason string) err
 	return finish(ctx, tx, row, wire.Result{Ending: wire.Interrupted, Reason: reason})
 }
 
-// change runs fn in a write transaction on one run, as the System actor.
+// change runs fn in a write transaction on one run. It locks the run too, whose plain events are stored without the company's lock.
 func (s *Service) change(ctx context.Context, runID string, fn func(context.Context, *store.Tx, db.Run) error) error {
-	_, err := control.Change(ctx, s.Store, control.System, find(control.System, runID),
-		func(ctx context.Context, tx *store.Tx, row db.Run) (struct{}, error) {
-			return struct{}{}, fn(ctx, tx, row)
-		})
-	return err
+	seen, companyID, err := find(control.System, runID)(ctx, s.Store.Queries)
+	if err != nil {
+		return err
+	}
+	return s.Store.Write(ctx, companyID, func(ctx context.Context, tx *store.Tx) error {
+		if err := tx.LockRun(ctx, seen.ID); err != nil {
+			return err
+		}
+		row, _, err := find(control.System, runID)(ctx, tx.Queries)
+		if err != nil {
+			return err
+		}
+		return fn(ctx, tx, row)
+	})
 }
 
 // RequireLease fails unless the run was leased to this runner with this fence number.
-func (s *Service) RequireLease(ctx context.Context, runnerID string, lease wire.Lease) error {
-	row, err := s.Store.GetRunHolder(ctx, lease.RunID)
+func RequireLease(ctx context.Context, q *db.Queries, runnerID string, lease wire.Lease) error {
+	row, err := q.GetRunHolder(ctx, lease.RunID)
 	if store.IsNoRows(err) || err == nil && (row.RunnerID != runnerID || row.Fence != lease.Fence) {
 		return control.NotBound("this runner does not hold the run")
 	}

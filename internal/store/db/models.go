@@ -134,6 +134,11 @@ type AttemptSet struct {
 	PickedIssueID string
 }
 
+type BlobMark struct {
+	ID     int64
+	Digest string
+}
+
 type Budget struct {
 	ID              string
 	CompanyID       string

@@ -56,6 +56,33 @@ func (q *Queries) CountIssueRuns(ctx context.Context, issueID string) (int64, er
 	return count, err
 }
 
+const countRunEvents = `-- name: CountRunEvents :one
+UPDATE runs SET event_count = $1
+WHERE id = $2 AND runner_id = $3 AND fence = $4 AND event_count = $5 AND status = 'running'
+RETURNING company_id
+`
+
+type CountRunEventsParams struct {
+	Last     int64
+	ID       string
+	RunnerID string
+	Fence    int64
+	After    int64
+}
+
+func (q *Queries) CountRunEvents(ctx context.Context, arg CountRunEventsParams) (string, error) {
+	row := q.db.QueryRowContext(ctx, countRunEvents,
+		arg.Last,
+		arg.ID,
+		arg.RunnerID,
+		arg.Fence,
+		arg.After,
+	)
+	var company_id string
+	err := row.Scan(&company_id)
+	return company_id, err
+}
+
 const countRunReceipt = `-- name: CountRunReceipt :exec
 UPDATE runs SET receipt_count = receipt_count + 1 WHERE id = $1
 `
@@ -69,7 +96,7 @@ const endOverdueLease = `-- name: EndOverdueLease :execrows
 UPDATE runs SET lease_expires_at = 0 WHERE id = $1 AND status = 'running' AND lease_expires_at <= $2
 `
 
-// This locks the row, so a concurrent renewal either comes first and is seen here, or waits and finds the run ended.
+// This locks the row, so a concurrent renewal either comes first and is seen here, or tries again and finds the run ended.
 func (q *Queries) EndOverdueLease(ctx context.Context, iD string, due int64) (int64, error) {
 	result, err := q.db.ExecContext(ctx, endOverdueLease, iD, due)
 	if err != nil {
@@ -100,7 +127,7 @@ func (q *Queries) EndRun(ctx context.Context, arg EndRunParams) error {
 }
 
 const getBinding = `-- name: GetBinding :one
-SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id,
+SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id, r.runner_id,
        r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
        r.issue_identifier, r.contained, r.wake_reason, r.stands_in_for, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools,
@@ -119,6 +146,7 @@ type GetBindingRow struct {
 	WorkMode           enum.WorkMode
 	ResponsibleUserID  *string
 	AllowanceID        string
+	RunnerID           string
 	ToolNames          string
 	Fence              int64
 	StopReason         string
@@ -152,6 +180,7 @@ func (q *Queries) GetBinding(ctx context.Context, id string) (GetBindingRow, err
 		&i.WorkMode,
 		&i.ResponsibleUserID,
 		&i.AllowanceID,
+		&i.RunnerID,
 		&i.ToolNames,
 		&i.Fence,
 		&i.StopReason,
@@ -838,7 +867,6 @@ WHERE status IN ('queued', 'running') AND company_id = $1
 ORDER BY id
 `
 
-// The order is the one in which a lease renewal locks runs, so that cancelling them cannot deadlock with a renewal.
 func (q *Queries) ListLiveRuns(ctx context.Context, companyID string, agentID string) ([]Run, error) {
 	rows, err := q.db.QueryContext(ctx, listLiveRuns, companyID, agentID)
 	if err != nil {
@@ -1009,30 +1037,13 @@ func (q *Queries) ListRunnerRuns(ctx context.Context, runnerID string) ([]ListRu
 	return items, nil
 }
 
-const renewLease = `-- name: RenewLease :execrows
-UPDATE runs SET lease_expires_at = $1
-WHERE id = $2 AND status = 'running' AND runner_id = $3 AND fence = $4
+const lockRun = `-- name: LockRun :exec
+UPDATE runs SET event_count = event_count WHERE id = $1
 `
 
-type RenewLeaseParams struct {
-	Until    int64
-	ID       string
-	RunnerID string
-	Fence    int64
-}
-
-// An overdue lease can be renewed too, since no other run gets the issue until this one has ended.
-func (q *Queries) RenewLease(ctx context.Context, arg RenewLeaseParams) (int64, error) {
-	result, err := q.db.ExecContext(ctx, renewLease,
-		arg.Until,
-		arg.ID,
-		arg.RunnerID,
-		arg.Fence,
-	)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
+func (q *Queries) LockRun(ctx context.Context, id string) error {
+	_, err := q.db.ExecContext(ctx, lockRun, id)
+	return err
 }
 
 const requestRunStop = `-- name: RequestRunStop :exec

@@ -19,7 +19,7 @@ SELECT * FROM runs WHERE id = $1;
 SELECT id FROM runs WHERE token_hash = $1;
 
 -- name: GetBinding :one
-SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id,
+SELECT r.id, r.company_id, r.issue_id, r.agent_id, r.role, r.status, r.work_mode, r.responsible_user_id, r.allowance_id, r.runner_id,
        r.tool_names, r.fence, r.stop_reason, r.receipt_count, r.chain, r.context_digest, r.started_at,
        r.issue_identifier, r.contained, r.wake_reason, r.stands_in_for, i.origin_connection_id,
        i.assignee_agent_id, i.project_id, i.work_mode AS issue_work_mode, a.status AS agent_status, a.api_tools,
@@ -51,7 +51,6 @@ ORDER BY r.id DESC LIMIT CAST(@max AS BIGINT);
 SELECT * FROM runs WHERE issue_id = $1 AND status IN ('queued', 'running');
 
 -- name: ListLiveRuns :many
--- The order is the one in which a lease renewal locks runs, so that cancelling them cannot deadlock with a renewal.
 SELECT * FROM runs
 WHERE status IN ('queued', 'running') AND company_id = @company_id
   AND (CAST(@agent_id AS TEXT) = '' OR agent_id = @agent_id OR stands_in_for = @agent_id)
@@ -71,13 +70,8 @@ WHERE id = @id AND status = 'queued';
 -- name: CountIssueRuns :one
 SELECT count(*) FROM runs WHERE issue_id = $1;
 
--- name: RenewLease :execrows
--- An overdue lease can be renewed too, since no other run gets the issue until this one has ended.
-UPDATE runs SET lease_expires_at = @until
-WHERE id = @id AND status = 'running' AND runner_id = @runner_id AND fence = @fence;
-
 -- name: EndOverdueLease :execrows
--- This locks the row, so a concurrent renewal either comes first and is seen here, or waits and finds the run ended.
+-- This locks the row, so a concurrent renewal either comes first and is seen here, or tries again and finds the run ended.
 UPDATE runs SET lease_expires_at = 0 WHERE id = @id AND status = 'running' AND lease_expires_at <= @due;
 
 -- name: RequestRunStop :exec
@@ -91,6 +85,14 @@ UPDATE runs SET receipt_count = receipt_count + 1 WHERE id = $1;
 
 -- name: UncountRunReceipt :exec
 UPDATE runs SET receipt_count = receipt_count - 1 WHERE id = $1;
+
+-- name: LockRun :exec
+UPDATE runs SET event_count = event_count WHERE id = $1;
+
+-- name: CountRunEvents :one
+UPDATE runs SET event_count = @last
+WHERE id = @id AND runner_id = @runner_id AND fence = @fence AND event_count = @after AND status = 'running'
+RETURNING company_id;
 
 -- name: SetRunFacts :exec
 UPDATE runs SET event_count = $2, facts = $3 WHERE id = $1;
