@@ -45,7 +45,8 @@ func wantOverdue(t *testing.T, s *Store, want ...string) {
 	for _, row := range rows {
 		overdue = append(overdue, row.ID)
 	}
-	if slices.Sort(overdue); !slices.Equal(overdue, want) {
+	slices.Sort(overdue)
+	if !slices.Equal(overdue, want) {
 		t.Errorf("the overdue runs are %q, want %q", overdue, want)
 	}
 }
