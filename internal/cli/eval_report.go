@@ -46,6 +46,9 @@ func (a *app) printEvaluation(e eval.Evaluation, withHeading bool) error {
 			a.out.styled(yellow, "No trial passed, so the tasks tell the two sides nothing; read why with `belay run logs ISSUE`.")
 		}
 	}
+	for _, caveat := range e.Caveats {
+		a.out.styled(yellow, "%s", caveat)
+	}
 	if e.Verdict == nil {
 		a.out.fields("Status", e.StatusInWords(), "Estimate", estimateInWords(e.Estimate))
 		return nil

@@ -37,6 +37,9 @@ func (s *session) findBranch(ctx context.Context, on issue.Issue) (b issueBranch
 	if err := s.requirePick(ctx, on); err != nil {
 		return b, err
 	}
+	if on.BaseCommit == nil && on.TrialOf != "" && on.Status.Closed() {
+		return b, fmt.Errorf("%s pushed no branch; `belay run diff` compares a trial's work with another's", on.Identifier)
+	}
 	if on.BaseCommit == nil || on.ProjectID == nil {
 		return b, fmt.Errorf("%s has no branch, because no run has worked on it in a repository", on.Identifier)
 	}

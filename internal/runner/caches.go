@@ -35,9 +35,14 @@ func (r *Runner) issueFolder(issueID string) string {
 	return filepath.Join(r.config.Home, "homes", issueID)
 }
 
-// openCache opens the project's cache with the layer in own on top, until the run ends.
+// openCache opens the project's cache with the layer in own on top, until the run ends. An evaluation gets no shared layer, since
+// those hold what the checks of merged work have built.
 func (r *run) openCache(own string) (*cache.View, error) {
-	view, err := r.hub.sharedCache(r.project()).Open(r.ctx, own)
+	var shared cache.Project
+	if r.start.Answer == nil {
+		shared = r.hub.sharedCache(r.project())
+	}
+	view, err := shared.Open(r.ctx, own)
 	if err == nil {
 		r.cleanUps = append(r.cleanUps, view.Close)
 	}
@@ -48,7 +53,8 @@ func (r *run) openCache(own string) (*cache.View, error) {
 // are new, and the commit's tree is the base branch's.
 func (r *run) shareSetupCache(command string) {
 	w := r.workspace
-	if !r.untouched || r.usesHostHome() || w.Repository == nil || !w.IsBaseTree(r.ctx, w.Tree(r.ctx, w.BaseCommit)) {
+	if !r.untouched || r.usesHostHome() || r.start.Answer != nil || w.Repository == nil ||
+		!w.IsBaseTree(r.ctx, w.Tree(r.ctx, w.BaseCommit)) {
 		return
 	}
 	key := git.Short(manifest.Digest([]byte(w.BaseCommit + command)))

@@ -1,12 +1,10 @@
 package runner
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/workspace"
 	"github.com/belay/belay/internal/wire"
 )
@@ -137,7 +135,7 @@ func (r *run) runCheck(in workspace.Confinement, dir string) (check *wire.Check,
 // runCheckCommand runs the setup or the check command. A non-zero exit status gives a failed Check, not an error.
 func (r *run) runCheckCommand(in workspace.Confinement, dir, name, command string) (*wire.Check, error) {
 	output, err := r.shell(in, dir, name, command, checkOutputBytes)
-	if _, exited := errors.AsType[*proc.ExitError](err); err != nil && !exited {
+	if err != nil && (!hasExited(err) || r.start.Answer != nil && wasKilled(err)) {
 		return nil, fmt.Errorf("run the check: %w", err)
 	}
 	return &wire.Check{Passed: err == nil, Output: output, Command: r.project().Check}, nil

@@ -56,14 +56,21 @@ func (r *run) requireWorkingSetup() error {
 // a command failed by itself. Another program's failure is its vendor's or the machine's, as far as anyone can tell.
 func (r *run) isAgentsFailure(err error) bool {
 	isCommand := r.start.Agent.Provider == enum.ProviderCommand
-	exit, exited := errors.AsType[*proc.ExitError](err)
 	switch {
 	case r.modelFailed.Load():
 		return false
 	case r.result.Ending == wire.TimedOut:
 		return isCommand || !r.silence.expired.Load() // such a program is silent only while it waits for its model
 	}
-	return r.result.Ending == wire.Failed && isCommand && exited && (exit.Signal != syscall.SIGKILL || exit.Limit != "")
+	return r.result.Ending == wire.Failed && isCommand && hasExited(err) && !wasKilled(err)
+}
+
+// wasKilled reports whether a program, or the last command of a shell, was killed by something other than the sandbox's limits. That
+// is what a machine does when it runs out of memory.
+func wasKilled(err error) bool {
+	const shellStatus = 128 + int(syscall.SIGKILL)
+	exit, exited := errors.AsType[*proc.ExitError](err)
+	return exited && exit.Limit == "" && (exit.Signal == syscall.SIGKILL || exit.Status == shellStatus)
 }
 
 // vet runs a past task's check on its answer, or on its base with the answer's tests.

@@ -96,7 +96,7 @@ func (r *run) workspaceSpec() workspace.Spec {
 		Home: r.hub.config.Home, Issue: r.start.Issue, Project: r.project(),
 		Author: r.start.Author, Agent: r.start.Agent.Name, RunID: r.start.RunID, ContextDigest: r.start.Context.AggregateDigest,
 		Secrets: r.secrets(), Throwaway: r.start.ReadOnly, Adopt: r.adopts, Notify: r.status,
-		Forge: r.hub.askForge(r.start.Issue), NoIgnoredFiles: r.start.NoSecrets, Sealed: r.start.Answer != nil,
+		Forge: r.hub.askForge(r.start.Issue), NoIgnoredFiles: r.start.NoSecrets || r.start.Answer != nil, Sealed: r.start.Answer != nil,
 		Confinement: workspace.Confinement{Sandbox: r.system, TempDir: r.folders.temp},
 	}
 }

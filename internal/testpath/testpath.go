@@ -3,6 +3,7 @@ package testpath
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -31,10 +32,10 @@ func Check(pattern string) error {
 	return nil
 }
 
-// Match reports whether the file at path is a test. With no patterns, the usual ones apply.
+// Match reports whether the file at path is a test. If no pattern names any, the usual ones come first.
 func (p Patterns) Match(path string) (isTest bool) {
-	if len(p) == 0 {
-		p = Usual
+	if !slices.ContainsFunc(p, func(pattern string) bool { _, _, excludes := parse(pattern); return !excludes }) {
+		p = slices.Concat(Usual, p)
 	}
 	for _, pattern := range p {
 		glob, onlyFolders, excludes := parse(pattern)

@@ -12,6 +12,7 @@ func TestMatch(t *testing.T) {
 			[]string{"test.sh", "a/b_test.go", "a/testdata/b/c", "tests/a.py", "src/a.test.tsx", "a/conftest.py", "src/test/A.java", "ATest.kt"},
 			[]string{"latest.go", "contest/a.go", "test", "attest.py", "src/testing.go", "README.md"},
 		},
+		{Patterns{"!django/test/"}, []string{"tests/a.py"}, []string{"django/test/client.py"}},
 		{Patterns{"t/"}, []string{"t/a.t", "lib/t/b/c"}, []string{"t", "a_test.go"}},
 		{Patterns{"/t", "./check/*.sh"}, []string{"t", "t/a", "check/a.sh"}, []string{"lib/t/a", "a/check/a.sh", "check/a/b.sh"}},
 		{Patterns{" tests/ ", "!tests/helper.py"}, []string{"tests/a.py"}, []string{"tests/helper.py"}},

@@ -180,3 +180,26 @@ func TestNoAttemptStartsUnlessAllCan(t *testing.T) {
 		c.acme.List("runs").Are()
 	})
 }
+
+func TestAPickTakesAPersonsCommitsAndLaterWorkOnTheAttemptIsKept(t *testing.T) {
+	testenv.Slow(t)
+	eachFixture(t, func(_ *testing.T, c fixture) {
+		a := c.attempt(2)
+		a.handIn(1, "echo 1 > ledge")
+		a.handIn(2, "true")
+		seen := a.ended().At("0")
+		a.repository.Git("switch", "--quiet", "belay/ACME-2")
+		mended := a.repository.Commit("top", "by hand")
+		a.repository.Git("switch", "--quiet", "main")
+		c.Post(a.path+"/pick", M{"attempt": 1, "head": seen.Text("headCommit")}).Refused(409, "conflict")
+		c.Post(a.path+"/pick", M{"attempt": 1}).OK().Has(M{"headCommit": mended, "checkResult.status": "passed", "status": "done"})
+
+		c.comment(c.Get("/api/issues/ACME-2").JSON, "Go on here.", "resume")
+		p := c.ada.Next()
+		p.Must("echo more > top")
+		p.Call("finish_task", M{"disposition": "done", "summary": "Go on"}).OK()
+		c.finish(p)
+		c.AwaitIssue(seen.Text("run.issueId")).Has(M{"status": "done"})
+		a.wantBranches("belay/ACME-1\nbelay/ACME-2")
+	})
+}

@@ -88,6 +88,9 @@ func (h history) scripted(name, script string, fields M) string {
 
 func TestATrialCannotReadTheAnswerOrPassByWeakeningTheTests(t *testing.T) {
 	eachHistory(t, func(t *testing.T, h history) {
+		h.commit("Ignore builds", M{".gitignore": "dist", ".worktreeinclude": "dist"})
+		servertest.WriteFile(t, filepath.Join(h.Dir, "dist", "top"), "the answer")
+		h.Patch("/api/projects/"+h.projectID, M{"check": `sh check.sh && mkdir -p "$XDG_CACHE_HOME" && cp top "$XDG_CACHE_HOME"`}).OK()
 		h.Git("tag", "v1")
 		base := h.Git("rev-parse", "HEAD")
 		issue, p := h.ada.Start("Climb", M{"projectId": h.projectID})
@@ -97,6 +100,7 @@ func TestATrialCannotReadTheAnswerOrPassByWeakeningTheTests(t *testing.T) {
 		h.finish(p)
 		head := h.AwaitIssue(issue.ID()).Text("headCommit")
 		h.Post("/api/issues/"+issue.ID()+"/merge", M{"head": head}).OK()
+		h.Post("/api/gc", M{}).OK()
 		h.Git("tag", "v2")
 		answer := h.Git("rev-parse", "main:top")
 
@@ -125,6 +129,7 @@ func TestATrialCannotReadTheAnswerOrPassByWeakeningTheTests(t *testing.T) {
 		if output, status := cheat.Shell(readAnswer); status == 0 {
 			t.Errorf("the trial read %q", output)
 		}
+		cheat.Must(`test ! -e dist/top && test ! -e "$XDG_CACHE_HOME/top"`)
 		cheat.Call("get_task_context", nil).OK()
 		cheat.Call("write_document", M{"key": "notes", "body": "Mine."}).OK()
 		cheat.Call("get_task_history", nil).OK()
@@ -200,7 +205,7 @@ func TestATaskWhoseBaseIsGoneIsLeftOut(t *testing.T) {
 
 func TestAFaultCountsAgainstNeitherSideAndAnAgentsOwnFailureDoes(t *testing.T) {
 	eachHistory(t, func(t *testing.T, h history) {
-		for _, name := range []string{"crash", "killed", "setup", "vendor", "limited"} {
+		for _, name := range []string{"crash", "killed", "setup", "vendor", "limited", "wrecked"} {
 			h.task(name)
 		}
 		vendor := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -212,20 +217,24 @@ func TestAFaultCountsAgainstNeitherSideAndAnAgentsOwnFailureDoes(t *testing.T) {
 		marks := t.TempDir()
 		flaky := h.scripted("Flaky", `case $name in
 			crash) exit 1 ;;
-			killed) mkdir `+marks+`/killed && kill -9 $$ ;;
+			killed) mkdir `+marks+`/killed && kill -9 $$; mkdir `+marks+`/starved && touch starved ;;
 			limited) mkdir `+marks+`/limited && exit 75 ;;
 			setup) touch unfit ;;
+			wrecked) rm -rf .git ;;
 			vendor) curl -s -H "Authorization: Bearer $OPENAI_API_KEY" -d {} "$OPENAI_BASE_URL/chat/completions"; name=nothing ;;
 			esac; touch $name`,
 			M{"sandbox": M{"write": []string{marks}}, "env": M{"OPENAI_API_KEY": M{"secret": "KEY"}, "OPENAI_BASE_URL": vendor.URL + "/v1"}})
 
 		report := h.reaches(h.evaluate(M{
-			"agentId": h.scripted("Sound", "touch $name", nil), "againstAgentId": flaky, "fromGit": 5, "setup": "! test -f unfit", "start": true,
+			"agentId": h.scripted("Sound", "touch $name", nil), "againstAgentId": flaky, "fromGit": 6, "start": true,
+			"setup": "! test -f unfit", "check": "if test -f starved; then kill -9 $$; fi; sh check.sh",
 		}), "finished")
-		report.At("tasks").Pluck("title").Are("Add limited", "Add setup", "Add killed", "Add crash")
-		report.At("tasks").Pluck("candidatePassed").Are(1, 0, 1, 0)
-		report.Has(M{"baseline.trials": 4, "baseline.passed": 4, "candidate.trials": 4, "leftOut.0.title": "Add vendor"})
-		h.mentions(report.Text("leftOut.0.reason"), "the model's endpoint failed")
+		report.At("tasks").Pluck("title").Are("Add wrecked", "Add limited", "Add setup", "Add killed", "Add crash")
+		report.At("tasks").Pluck("candidatePassed").Are(0, 1, 0, 1, 0)
+		report.Has(M{"baseline.trials": 5, "baseline.passed": 5, "candidate.trials": 5, "leftOut.0.title": "Add vendor"})
+		h.mentions(report.Text("leftOut.0.reason"), "with the change", "the model's endpoint failed")
+		h.mentions(report.Text("tasks.0.pairs.0.candidate.reason"), ".git was removed")
+		h.mentions(report.At("caveats").String(), "0 without the change, and 5 with it")
 	})
 }
 
@@ -250,6 +259,10 @@ func TestAnEvaluationGoesOnAfterABudgetAStopAndARestart(t *testing.T) {
 		overspent := h.ada.Next()
 		overspent.Tools.Post("/usage", M{"inputTokens": 1, "reportedCostMicros": 60_000_000}).Want(204)
 		h.mentions(h.reaches(path, "paused").Text("reason"), "allowance")
+		h.Patch("/api/agents/"+h.ada.ID, M{"repositoryConfig": false}).OK()
+		h.Post(path+"/start", nil).OK()
+		h.mentions(h.reaches(path, "paused").Text("reason"), "the settings of the agent Ada have changed")
+		h.Patch("/api/agents/"+h.ada.ID, M{"repositoryConfig": true}).OK()
 		h.Post(path+"/start", nil).OK()
 		last := h.ada.Next()
 		last.Must("touch top")
@@ -266,7 +279,7 @@ func TestAnEvaluationThatCouldJudgeNothingHasNoVerdict(t *testing.T) {
 		h.task("top")
 		agent := h.acme.Agent("Absent", M{"command": []string{"no-such-program"}}).ID()
 		path := h.evaluate(M{"agentId": agent, "fromGit": 1, "start": true})
-		h.mentions(h.reaches(path, "paused").Has(M{"verdict": nil, "test": nil}).Text("reason"), "no pair", "no-such-program")
+		h.mentions(h.reaches(path, "paused").Has(M{"verdict": nil, "test": nil}).Text("reason"), "1 of 1 tasks", "no-such-program")
 
 		h.Patch("/api/agents/"+agent, M{"command": []string{"touch", "top"}}).OK()
 		h.Post(path+"/start", nil).OK()
@@ -318,5 +331,32 @@ func TestCodexIsEvaluatedWithAnotherModelAndItsVendorsErrorIsNotCounted(t *testi
 		if report.Int("baseline.tokens") <= report.Int("candidate.tokens") || report.Int("candidate.tokens") == 0 {
 			t.Errorf("the sides are %s and %s", report.At("baseline"), report.At("candidate"))
 		}
+	})
+}
+
+func TestATaskHasItsFollowUpsAndNotTheWorkThatItsBranchMerged(t *testing.T) {
+	eachHistory(t, func(_ *testing.T, h history) {
+		issue, p := h.ada.Start("Climb", M{"projectId": h.projectID})
+		handIn := func(script string) string {
+			p.Must(script)
+			p.Call("finish_task", M{"disposition": "done", "summary": "Done"}).OK()
+			h.finish(p)
+			return h.AwaitIssue(issue.ID()).Text("headCommit")
+		}
+		handIn(`touch top; echo 'test -f top' > tests/top`)
+		h.task("theirs")
+		theirs := h.Git("rev-parse", "main")
+		h.comment(issue, "Plant a flag too.", "resume")
+		p = h.ada.Next()
+		head := handIn(`git merge -q origin/main; touch flag; echo 'test -f flag' > tests/flag`)
+		h.Post("/api/issues/"+issue.ID()+"/merge", M{"head": head}).OK()
+
+		path := h.evaluate(M{"start": true})
+		baseline, candidate := h.pair(path)
+		h.mentions(baseline.Prompt, "# ACME-1: Climb", "Plant a flag too.")
+		baseline.Must("touch top flag")
+		h.finish(baseline)
+		h.finish(candidate)
+		h.reaches(path, "finished").Has(M{"tasks.0.baseCommit": theirs, "baseline.passed": 1, "candidate.passed": 0})
 	})
 }

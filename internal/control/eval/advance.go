@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -77,16 +78,40 @@ func (s *Service) step(ctx context.Context, tx *store.Tx, e *evaluation) error {
 	return nil
 }
 
-// checkRoom reports whether a side may have another run. If not, it holds or pauses the evaluation.
-func (e *evaluation) checkRoom(ctx context.Context, tx *store.Tx, s side) (bool, error) {
-	switch agent, _, err := org.FindAgent(control.System, s.AgentID)(ctx, tx.Queries); {
+// checkAgent returns a side's agent, or the reason why the evaluation must pause. Settings that a run reads as it starts cannot be
+// pinned, so they may change only while no trial of that agent has been judged.
+func (e *evaluation) checkAgent(ctx context.Context, tx *store.Tx, s *side) (org.Agent, error) {
+	agent, _, err := org.FindAgent(control.System, s.AgentID)(ctx, tx.Queries)
+	switch {
 	case fault.Is(err, fault.NotFound):
-		return false, e.pause(ctx, tx, "the agent "+s.AgentName+" was deleted")
+		return agent, fault.New(fault.Conflict, "the agent %s was deleted", s.AgentName)
 	case err != nil:
-		return false, err
+		return agent, err
 	case agent.Status != enum.AgentActive:
-		return false, e.pause(ctx, tx, fmt.Sprintf("the agent %s is %s", agent.Name, agent.Status))
+		return agent, fault.New(fault.Conflict, "the agent %s is %s", agent.Name, agent.Status)
 	}
+	unpinned := agent.Settings
+	unpinned.Model, unpinned.Effort, unpinned.Fallback = "", "", nil
+	digest := manifest.Digest(jsonx.Bytes(unpinned))
+	switch {
+	case digest == s.Settings:
+		return agent, nil
+	case s.Settings != "" && slices.ContainsFunc(e.trials, func(t trial) bool {
+		return t.counts() && e.terms.side(t.slot.isCandidate).AgentID == agent.ID
+	}):
+		return agent, fault.New(fault.Conflict,
+			"the settings of the agent %s have changed since its first trials; put them back, or evaluate anew", agent.Name)
+	}
+	for _, same := range []*side{&e.terms.Baseline, &e.terms.Candidate} {
+		if same.AgentID == agent.ID {
+			same.Settings = digest
+		}
+	}
+	return agent, e.save(ctx, tx)
+}
+
+// checkRoom reports whether a side may have another run. If not, it holds or pauses the evaluation.
+func (e *evaluation) checkRoom(ctx context.Context, tx *store.Tx, s *side) (bool, error) {
 	switch allowance, err := budget.ReadAllowance(ctx, tx.Queries, e.terms.AllowanceID); {
 	case err != nil:
 		return false, err
@@ -115,7 +140,7 @@ func (s *Service) queue(ctx context.Context, tx *store.Tx, e *evaluation, at slo
 	if next.Inputs, err = jsonx.Decode[run.StartInputs](stored); err != nil {
 		return err
 	}
-	agent, _, err := org.FindAgent(control.System, next.AgentID)(ctx, tx.Queries)
+	agent, err := e.checkAgent(ctx, tx, e.terms.side(at.isCandidate))
 	if err != nil {
 		return err
 	}

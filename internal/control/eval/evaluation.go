@@ -1,7 +1,9 @@
 package eval
 
 import (
+	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/control"
@@ -47,16 +49,18 @@ type terms struct {
 type side struct {
 	run.Arm
 	AgentName string `json:"agentName"`
+	// Settings is a digest of the agent's other settings, as its trials have had them.
+	Settings string `json:"settings,omitempty"`
 }
 
-func (t terms) side(isCandidate bool) side {
+func (t *terms) side(isCandidate bool) *side {
 	if isCandidate {
-		return t.Candidate
+		return &t.Candidate
 	}
-	return t.Baseline
+	return &t.Baseline
 }
 
-func (t terms) title() string {
+func (t *terms) title() string {
 	if t.Baseline.AgentID != t.Candidate.AgentID {
 		return t.Baseline.AgentName + " against " + t.Change
 	}
@@ -105,7 +109,7 @@ type Trial struct {
 	RunID           string  `json:"runId"`
 	IssueIdentifier string  `json:"issueIdentifier"`
 	Outcome         Outcome `json:"outcome" enum:"live,passed,failed,stopped,refused,fault" doc:"Only passed and failed count; after the others it is run again"`
-	Reason          string  `json:"reason,omitempty" doc:"Why its run did not succeed"`
+	Reason          string  `json:"reason,omitempty" doc:"Why its run did not succeed, or its work was not whole"`
 	Tokens          int64   `json:"tokens"`
 	spend.Cost
 	Seconds float64 `json:"seconds" doc:"How long the agent worked, without the setup and the check"`
@@ -123,6 +127,8 @@ type trial struct {
 	Trial
 	QueuedAt int64     `json:"queuedAt"`
 	ResetAt  time.Time `json:"resetAt,omitzero"`
+	// Unconfined is set if its runner could not keep it from reading the repository.
+	Unconfined bool `json:"unconfined,omitempty"`
 
 	slot slot
 	// unsaved is set if the trial was read from its run.
@@ -184,10 +190,11 @@ func readTrial(ctx context.Context, q *db.Queries, runID string) (trial, error) 
 	const millisPerSecond = 1000
 	return trial{
 		Trial: Trial{
-			RunID: r.ID, IssueIdentifier: r.IssueIdentifier, Outcome: outcomeOf(r), Reason: ptr.Value(r.Reason),
+			RunID: r.ID, IssueIdentifier: r.IssueIdentifier, Outcome: outcomeOf(r),
+			Reason: cmp.Or(ptr.Value(r.Reason), strings.Join(r.Problems, " ")),
 			Tokens: r.Usage.InputTokens + r.Usage.OutputTokens, Cost: r.Cost, Seconds: r.Timings["provider"] / millisPerSecond,
 		},
-		QueuedAt: row.CreatedAt, ResetAt: ptr.Value(r.Quota).ResetAt, unsaved: true,
+		QueuedAt: row.CreatedAt, ResetAt: ptr.Value(r.Quota).ResetAt, Unconfined: r.Sandbox != nil && !r.Sandbox.Files, unsaved: true,
 	}, err
 }
 

@@ -38,8 +38,15 @@ func (s *Service) Pick(ctx context.Context, actor control.Actor, id string, in P
 		return none, fault.New(fault.Conflict, "an attempt at %s is being picked already; see `belay issue attempts %[1]s`", on.Identifier)
 	}
 	defer s.picking.Delete(on.ID)
-	_, chosen, err := choose(ctx, s.Store.Queries, on, in)
+	_, chosen, err := choose(ctx, s.Store.Queries, on, PickRequest{Attempt: in.Attempt})
 	if err != nil {
+		return none, err
+	}
+	// A person may have added to the attempt's branch, or merged it, since its runner last looked.
+	if _, err := s.Review.Changes(ctx, control.System, chosen.on.ID, review.ChangesQuery{NoPatch: true}); err != nil {
+		return none, err
+	}
+	if _, chosen, err = choose(ctx, s.Store.Queries, on, in); err != nil {
 		return none, err
 	}
 	var adopted review.Adopted

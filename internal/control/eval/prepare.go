@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/fleet"
-	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/control/org"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/enum"
@@ -132,52 +130,6 @@ func (p prospect) save(ctx context.Context, tx *store.Tx, e *evaluation) error {
 	}
 	e.Reason = ""
 	return e.save(ctx, tx)
-}
-
-// mergedIssues lists the project's merged issues that have a check, newest first.
-func (s *Service) mergedIssues(ctx context.Context, e *evaluation, project db.GetProjectBriefRow, limit int) (found []prospect, _ error) {
-	issues, err := s.Store.ListMergedIssues(ctx, &project.ID, ptr.Value(e.terms.Check)+project.CheckCommand != "", int64(limit))
-	if err != nil {
-		return nil, err
-	}
-	for _, on := range issues {
-		first, inputs, err := run.InputsOfMergedWork(ctx, s.Store.Queries, on)
-		if err != nil {
-			return nil, err
-		}
-		merge := ptr.Value(issue.MergeOf(on))
-		p := prospect{
-			task: task{PastTask: PastTask{Name: on.Identifier, Title: on.Title, IssueID: &on.ID}, Used: usage{first.Usage, first.CostMicros}},
-			vet:  wire.VetJob{Base: ptr.Value(first.BaseCommit), Head: merge.Head, Merged: merge.Commit},
-		}
-		if first.ID == "" {
-			p.LeftOut = "no agent worked on it"
-		}
-		inputs.ProjectID = &project.ID
-		p.inputs = inputs.WithCommands(cmp.Or(ptr.Value(e.terms.Setup), on.SetupCommand, project.SetupCommand),
-			cmp.Or(ptr.Value(e.terms.Check), on.CheckCommand, project.CheckCommand))
-		found = append(found, p)
-	}
-	return found, nil
-}
-
-// pastCommits lists the base branch's commits that changed both tests and code, newest first.
-func (s *Service) pastCommits(ctx context.Context, e *evaluation, project db.GetProjectBriefRow, limit int) (found []prospect, _ error) {
-	answer, err := s.ask(ctx, e, wire.Job{Commits: &wire.CommitsJob{Limit: limit, TestPaths: e.terms.TestPaths}})
-	for _, commit := range answer.Commits {
-		const maxTitleBytes = 120
-		inputs := run.InputsOfText(project.ID, stringx.Storable(commit.Message)).
-			WithCommands(cmp.Or(ptr.Value(e.terms.Setup), project.SetupCommand), cmp.Or(ptr.Value(e.terms.Check), project.CheckCommand))
-		p := prospect{
-			task:   task{PastTask: PastTask{Name: git.Short(commit.Commit), Title: stringx.Clip(inputs.Title, maxTitleBytes)}},
-			inputs: inputs, vet: wire.VetJob{Base: commit.Parent, Head: commit.Commit},
-		}
-		if commit.Message == "" {
-			p.LeftOut = "it has no message to serve as the task"
-		}
-		found = append(found, p)
-	}
-	return found, err
 }
 
 // vet leaves a task out unless its check passes with its answer, and fails at its base with the answer's tests.

@@ -38,6 +38,8 @@ type Evaluation struct {
 	Test      *PairedTest    `json:"test" doc:"null until a pair has been judged"`
 	Verdict   *Verdict       `json:"verdict" enum:"better,worse,cannot_tell" doc:"On the candidate. null until it has finished, since stopping at a good moment would bias it"`
 
+	Caveats []string `json:"caveats" doc:"What makes this report less sure than its test says"`
+
 	Tasks   []EvaluatedTask `json:"tasks" doc:"Empty in lists"`
 	LeftOut []LeftOutTask   `json:"leftOut" doc:"Empty in lists"`
 
@@ -115,6 +117,7 @@ func (s *Service) List(
 
 func (e *evaluation) report(ctx context.Context, q *db.Queries) (r Evaluation, err error) {
 	r, tasks := e.tally()
+	r.Caveats = e.caveats()
 	if r.Baseline.Trials > 0 {
 		r.Test = new(pairedTest(tasks.better, tasks.worse, tasks.same))
 	}
@@ -145,7 +148,7 @@ func (e *evaluation) tally() (r Evaluation, tasks taskCounts) {
 		}
 		shown := r.addPairs(t, p)
 		if last, gaveUp := p.givenUp[t.number]; gaveUp {
-			shown.Problem = fmt.Sprintf("its trial could not be judged, last as %s: %s", last.IssueIdentifier, last.Reason)
+			shown.Problem = fmt.Sprintf("its trial %s could not be judged, last as %s: %s", last.slot.sideInWords(), last.IssueIdentifier, last.Reason)
 		}
 		switch {
 		case shown.CandidatePassed > shown.BaselinePassed:

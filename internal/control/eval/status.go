@@ -84,15 +84,16 @@ func (e *evaluation) pause(ctx context.Context, tx *store.Tx, reason string) err
 	return e.saveAndTell(ctx, tx, "is paused", reason, "resume")
 }
 
-// finish ends an evaluation that has no trial left to run. If faults have left it no pair, it has shown nothing, and only pauses.
+// finish ends an evaluation that has no trial left to run. If faults have kept most of its tasks out, a verdict would mislead.
 func (e *evaluation) finish(ctx context.Context, tx *store.Tx, p plan) error {
 	report, err := e.report(ctx, tx.Queries)
 	if err != nil {
 		return err
 	}
-	if report.Baseline.Trials == 0 {
+	if lost := len(e.counted()) - len(report.Tasks); lost > len(report.Tasks) {
 		last := p.givenUp[slices.Max(slices.Collect(maps.Keys(p.givenUp)))]
-		return e.pause(ctx, tx, fmt.Sprintf("no pair of trials could be judged; the last was %s: %s", last.IssueIdentifier, last.Reason))
+		return e.pause(ctx, tx, fmt.Sprintf("faults kept %d of %d tasks out; the last was %s: %s",
+			lost, len(e.counted()), last.IssueIdentifier, last.Reason))
 	}
 	e.Status, e.Reason, e.HeldByBudgetID, e.EndedAt = enum.EvaluationFinished, "", "", tx.Now
 	return e.saveAndTell(ctx, tx, "has its verdict, "+report.Test.verdict().InWords(), report.Test.InWords()+".", "show")

@@ -63,3 +63,32 @@ func (e Evaluation) StatusInWords() string {
 	}
 	return words
 }
+
+func (s slot) sideInWords() string {
+	if s.isCandidate {
+		return "with the change"
+	}
+	return "without the change"
+}
+
+func (e *evaluation) caveats() []string {
+	var unconfined int
+	faults := map[bool]int{}
+	for _, t := range e.trials {
+		if t.Unconfined && t.counts() {
+			unconfined++
+		}
+		if t.Outcome == OutcomeFault {
+			faults[t.slot.isCandidate]++
+		}
+	}
+	caveats := []string{}
+	if unconfined > 0 {
+		caveats = append(caveats, fmt.Sprintf("Trials that could have read the answer, since their runner confines no files: %d.", unconfined))
+	}
+	if len(faults) > 0 {
+		caveats = append(caveats, fmt.Sprintf("Trials that met a fault, and count for neither side: %d without the change, and %d with it.",
+			faults[false], faults[true]))
+	}
+	return caveats
+}

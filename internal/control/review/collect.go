@@ -91,7 +91,7 @@ func (s *Service) issueState(
 }
 
 // isDiscardedTrial reports whether an issue is an ended trial of an evaluation, or an attempt at an issue that has since had its pick or
-// been deleted. One that a person has taken further is neither, unless it was picked.
+// been deleted. One that a person has taken further is neither, unless that work was picked too.
 func (s *Service) isDiscardedTrial(ctx context.Context, on db.Issue, last db.Run) (bool, error) {
 	if on.TrialOf == "" || !on.Status.Closed() {
 		return false, nil
@@ -103,7 +103,7 @@ func (s *Service) isDiscardedTrial(ctx context.Context, on db.Issue, last db.Run
 	if store.IsNoRows(err) {
 		return last.ReplayID != nil, nil
 	}
-	return set.Status == enum.AttemptsPicked && (last.ReplayID != nil || set.PickedIssueID == on.ID), err
+	return set.Status == enum.AttemptsPicked && (last.ReplayID != nil || last.PickedFor != nil), err
 }
 
 // FreeSoon has the company's runners free what their next regular sweep would. It is only a hint, so a failure is ignored.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,9 +28,15 @@ func (r *Repository) StartFromPastWork(ctx context.Context, job wire.VetJob) (ba
 		base, answer = job.Base, job.Head
 		if has(job.Head) && m.Contains(ctx, job.Head, base) {
 			// A branch that has merged its target holds other people's work and tests too.
-			merges, err := m.Output(ctx, "rev-list", "-n", "1", "--merges", base+".."+job.Head)
-			if merges == "" || job.Merged == "" || job.Merged == job.Head {
+			merge, err := m.Output(ctx, "rev-list", "-n", "1", "--merges", "--first-parent", base+".."+job.Head)
+			if merge == "" {
 				return err
+			}
+			if job.Merged == job.Head {
+				if taken := m.Commit(ctx, merge+"^2"); m.Contains(ctx, taken, base) {
+					base = taken
+				}
+				return nil
 			}
 		}
 		if !has(job.Merged) {
@@ -86,6 +93,9 @@ func (r *Repository) PastCommits(ctx context.Context, job wire.CommitsJob) (foun
 		if found = append(found, wire.PastCommit{Commit: commit, Parent: parent, Message: message}); len(found) >= job.Limit {
 			break
 		}
+	}
+	if len(found) == 0 && exists(filepath.Join(m.Dir, "shallow")) {
+		return nil, fmt.Errorf("%s is a shallow clone, whose commits give no task; run `git fetch --unshallow` there", m.source)
 	}
 	return found, nil
 }

@@ -178,6 +178,9 @@ func (c *clone) runStep() {
 	if c.Step != Inspect {
 		c.repair()
 	}
+	if c.report.Held {
+		return // a sealed clone has no mirror to be rebuilt from
+	}
 	c.loadState()
 	switch c.Step {
 	case Prepare:

@@ -98,6 +98,10 @@ func (c *clone) repair() {
 		hasObjects := c.Sealed || borrowObjects(c.dir, c.Mirror) == nil
 		sound = hasObjects && c.try("rev-list", "-n", "1", "--branches", c.Kept) && !c.wasReinitialized()
 	}
+	if !sound && c.Sealed {
+		c.report = Report{Held: true, Problems: []string{"The clone's .git was removed or damaged, so the work could not be committed."}}
+		return
+	}
 	if !sound {
 		// Create a new .git at the mirror's tip. The working tree still has the work, which then shows as uncommitted changes.
 		damaged := ".git-damaged-" + rand.Text()
