@@ -148,7 +148,8 @@ func (e *evaluation) tally() (r Evaluation, tasks taskCounts) {
 		}
 		shown := r.addPairs(t, p)
 		if last, gaveUp := p.givenUp[t.number]; gaveUp {
-			shown.Problem = fmt.Sprintf("its trial %s could not be judged, last as %s: %s", last.slot.sideInWords(), last.IssueIdentifier, last.Reason)
+			shown.Problem = fmt.Sprintf("its trial %s could not be judged, last as %s: %s",
+				last.slot.sideInWords(), last.IssueIdentifier, last.Reason)
 		}
 		switch {
 		case shown.CandidatePassed > shown.BaselinePassed:
