@@ -65,7 +65,11 @@ func (a *Authority) searchAPI(_ context.Context, _ call, in searchArguments) (se
 			result.NextCursor = new(control.Cursor(control.NumberKey(at)))
 			break
 		}
-		result.Results = append(result.Results, found[at])
+		operation := found[at]
+		if room < 0 {
+			operation.Response = nil // it does not fit even alone, and a call needs only the rest
+		}
+		result.Results = append(result.Results, operation)
 	}
 	return result, nil
 }
