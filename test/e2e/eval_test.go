@@ -5,15 +5,19 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/belay/belay/internal/control/eval"
 )
 
 // skilledAgent writes the file that its task names, and that file's test. It gets the file right only if its skill says how.
+// Its work on file0 waits while the file $1 exists.
 const skilledAgent = `
 name=$(sed -n 's/^# .*Write //p')
+while [ $name = file0 ] && [ -e "$1" ]; do sleep 0.1; done
 mkdir -p tests; echo "grep -qx right $name" > tests/$name
 if grep -q 'Check twice' "$BELAY_SKILLS_DIR/care/SKILL.md"; then echo right > $name; else echo wrong > $name; echo true > tests/$name; fi
 belay tool finish_task '{"disposition": "done", "summary": "Write a file"}'`
@@ -27,7 +31,9 @@ func (u *user) careSkill(folder, text string) string {
 func TestAHarmfulEditToASkillIsCalledWorseAndAHarmlessOneIsNot(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
-	u.belay("agent", "add", "dev", "--", "sh", "-c", skilledAgent).want(0)
+	hold := u.path("gate", "hold")
+	must(t, os.Mkdir(u.path("gate"), 0o755))
+	u.belay("agent", "add", "dev", "--read", u.path("gate"), "--", "sh", "-c", skilledAgent, "agent", hold).want(0)
 	u.belay("skill", "add", u.careSkill("now", "Check twice.")).want(0)
 	u.belay("skill", "assign", "dev", "care").want(0)
 	u.belay("eval", "--agent", "dev", "--yes").want(2, "no merged issue with a check", "--from-git")
@@ -45,12 +51,21 @@ func TestAHarmfulEditToASkillIsCalledWorseAndAHarmlessOneIsNot(t *testing.T) {
 	u.belay("skill", "show", "care").want(0, "care  v1")
 
 	// The server is killed while the harmless edit is being tried.
+	u.write(hold, "")
 	harmless := u.start("eval", "--agent", "dev", "--skill", u.careSkill("harmless", "Check twice, please."), "--yes")
-	harmless.await("TASK-7, ")
+	for giveUp := time.Now().Add(15 * time.Minute); ; time.Sleep(time.Second) {
+		if shown := u.belay("eval", "show", "TASK-28"); strings.Contains(shown.stdout, "14 of 16 trials judged") {
+			break
+		} else if time.Now().After(giveUp) {
+			t.Fatalf("gave up waiting for all but the held pair: %+v", shown)
+		}
+	}
 	server, err := u.home().Running()
 	must(t, err)
 	must(t, syscall.Kill(server.PID, syscall.SIGKILL))
 	harmless.wait().want(2, "belay eval resume TASK-28")
+	must(t, u.home().AwaitNoServer())
+	must(t, os.Remove(hold))
 	report := decode[eval.Evaluation](u.belay("eval", "resume", "TASK-28", "--json").want(0))
 	equal(t, "the verdict", *report.Verdict, eval.CannotTell)
 	equal(t, "the passed trials", fmt.Sprint(report.Baseline.Passed, report.Candidate.Passed, report.Test.Same), "8 8 8")
