@@ -71,12 +71,15 @@ type readState struct {
 	Settled bool `json:"settled,omitempty"`
 }
 
+// slowestComment is how long a busy forge may take to show a comment, counted from the second that it has stamped it with.
+const slowestComment = 10 * time.Second
+
 // next returns the state after a reading that began at the given time, and found the forge's time to be updatedAt.
 func (r readState) next(updatedAt, began time.Time) readState {
 	if !r.UpdatedAt.Equal(updatedAt) {
 		return readState{UpdatedAt: updatedAt, SeenAt: time.Now()}
 	}
-	r.Settled = began.Sub(r.SeenAt).Abs() > time.Second
+	r.Settled = began.Sub(r.SeenAt).Abs() > slowestComment
 	return r
 }
 
