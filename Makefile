@@ -79,8 +79,9 @@ group-packages:
 group-server-sqlite:
 	$(WITH_POSTGRES) $(TEST_ALL) $(RACE) -skip $(SECOND_TURN) $(TWO_TURNS)
 
+# One package at a time, so that Gitea does not compete for the cores with the many processes of test/server.
 group-server-postgres:
-	$(WITH_POSTGRES) $(TEST_ALL) -run $(SECOND_TURN) $(TWO_TURNS)
+	$(WITH_POSTGRES) $(TEST_ALL) -p 1 -run $(SECOND_TURN) $(TWO_TURNS)
 
 group-no-race:
 	$(WITH_POSTGRES) $(TEST_ALL) $(NO_RACE)

@@ -2,6 +2,7 @@
 package forge_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -98,11 +99,16 @@ func (c *team) work(script string, fields M) string {
 	return issue.ID()
 }
 
-// sent returns the issue once it has no run, and its pull request is up to date or has a problem.
-func (c *team) sent(id string) JSON {
+// sent returns the issue once it has no run, and its pull request is up to date or has a problem. An answer that came too late is
+// no such problem: it depends on the machine's load, and Belay asks again.
+func (c *team) sent(id string) (issue JSON) {
 	c.t.Helper()
 	c.AwaitIssue(id)
-	return c.Get("/api/issues/" + id + "/pull-request").OK().JSON
+	c.Await("the forge to answer in time", func() bool {
+		issue = c.Get("/api/issues/" + id + "/pull-request").OK().JSON
+		return !strings.Contains(issue.String(), context.DeadlineExceeded.Error())
+	})
+	return issue
 }
 
 // opened is work, up to the pull request.

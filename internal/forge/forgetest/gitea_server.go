@@ -68,11 +68,12 @@ logger.router.MODE =
 `
 
 // giteaScript ends Gitea and removes its folder when its input is closed, as happens however the test process ends.
-// Its two hooks do what Gitea's own do in a push, with far fewer processes.
+// Its two hooks do what Gitea's own do in a push, with far fewer processes. They have nothing to do in a push of
+// its own, during which it holds its whole database locked.
 const giteaScript = `exec 3<&0
 mkdir hooks
 for hook in pre-receive post-receive; do
-	printf '#!/bin/sh\nexec "%s/gitea" hook %s\n' "$PWD" $hook >hooks/$hook
+	printf '#!/bin/sh\n[ "$GITEA_INTERNAL_PUSH" = true ] || exec "%s/gitea" hook %s\n' "$PWD" $hook >hooks/$hook
 	chmod +x hooks/$hook
 done
 if ./gitea migrate && ./gitea admin user create --admin --username "$1" --password "$2" --email "$1@example.com" \
