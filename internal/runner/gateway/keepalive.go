@@ -21,9 +21,12 @@ type progressParams struct {
 	Message  string          `json:"message,omitempty"`
 }
 
-// keepAlive sends signs of life during a call, until end is called: progress if the client asked for that, and otherwise
-// a notification with no method. Every other notification must go through the returned Notify.
+// keepAlive sends progress during a call, until end is called, if the client asked for that. Such a client may not count the SDK's
+// comments as signs of life. Every other notification must go through the returned Notify.
 func (e *mcpEndpoint) keepAlive(token json.RawMessage, send Notify) (_ Notify, end func()) {
+	if token == nil || string(token) == "null" {
+		return send, func() {}
+	}
 	var mu sync.Mutex
 	last, ended := progressParams{Token: token}, false
 	interval := cmp.Or(e.config.KeepAlive, defaultKeepAlive)
@@ -33,16 +36,12 @@ func (e *mcpEndpoint) keepAlive(token json.RawMessage, send Notify) (_ Notify, e
 	timer = time.AfterFunc(interval, func() {
 		mu.Lock()
 		defer mu.Unlock()
-		switch {
-		case ended:
+		if ended {
 			return
-		case token == nil || string(token) == "null":
-			send("", nil)
-		default:
-			// Progress must increase, and must leave room for the tool's own.
-			last.Progress = math.Nextafter(last.Progress, math.Inf(1))
-			send(noteProgress, jsonx.Line(last))
 		}
+		// Progress must increase, and must leave room for the tool's own.
+		last.Progress = math.Nextafter(last.Progress, math.Inf(1))
+		send(noteProgress, jsonx.Line(last))
 		timer.Reset(interval)
 	})
 	notify := func(method string, params json.RawMessage) {

@@ -2,11 +2,11 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -15,26 +15,21 @@ import (
 	"github.com/belay/belay/internal/jsonx"
 )
 
+type setLevelParams = mcp.SetLoggingLevelParams //nolint:staticcheck // logging is deprecated, but servers still use it
+
 // mcpEndpoint serves /mcp. It is stateless, as the 2026-07-28 revision of MCP requires.
 type mcpEndpoint struct {
 	config Config
-	sdk    http.Handler
-	// mirrored is the set of tools whose schema repeats arguments in HTTP headers (x-mcp-header). Calls to them go
-	// through the SDK, which validates those headers.
-	mirrored map[string]bool
 	// trueNames has, for each tool, the properties that its portable schema has renamed.
 	trueNames map[string]map[string]string
 	// logLevel is the level from the latest logging/setLevel. There are no sessions, so it applies to the whole run.
 	logLevel atomic.Value
-
-	mu       sync.Mutex
-	inFlight map[*pendingCall]struct{}
+	calls    cancellations
 }
 
 func (g *Gateway) newMCP() http.Handler {
 	e := &mcpEndpoint{
-		config:   g.config,
-		mirrored: map[string]bool{}, trueNames: map[string]map[string]string{}, inFlight: map[*pendingCall]struct{}{},
+		config: g.config, trueNames: map[string]map[string]string{}, calls: cancellations{inFlight: map[*pendingCall]struct{}{}},
 	}
 	options := &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{
@@ -51,7 +46,6 @@ func (g *Gateway) newMCP() http.Handler {
 		}
 		tools[i] = &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: schema}
 		if bytes.Contains(tool.InputSchema, []byte(`"x-mcp-header"`)) {
-			e.mirrored[tool.Name] = true
 			registerWithSDK(server, tools[i])
 		}
 	}
@@ -60,13 +54,12 @@ func (g *Gateway) newMCP() http.Handler {
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil {
-				return e.callThroughSDK(ctx, call)
+				return e.serveCall(ctx, call, next)
 			}
 			if strings.HasPrefix(method, "prompts/") || strings.HasPrefix(method, "resources/") {
 				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this endpoint has only tools"}
 			}
-			set, ok := request.GetParams().(*mcp.SetLoggingLevelParams) //nolint:staticcheck // logging is deprecated, but servers still use it
-			if ok && set != nil {
+			if set, ok := request.GetParams().(*setLevelParams); ok && set != nil {
 				e.logLevel.Store(string(set.Level))
 			}
 			result, err := next(ctx, method, request)
@@ -76,12 +69,12 @@ func (g *Gateway) newMCP() http.Handler {
 			return result, err
 		}
 	})
-	e.sdk = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+	return e.calls.watch(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
 		Stateless:                    true,
 		MaxRequestBodyBytes:          MaxBodyBytes,
 		PropagateRequestCancellation: true,
-	})
-	return e
+		StreamKeepAlive:              cmp.Or(g.config.KeepAlive, defaultKeepAlive),
+	}))
 }
 
 // registerWithSDK registers a tool so that the SDK validates its headers against its arguments. If the SDK panics on
@@ -91,12 +84,23 @@ func registerWithSDK(server *mcp.Server, tool *mcp.Tool) {
 	server.AddTool(tool, nil)
 }
 
-func (e *mcpEndpoint) callThroughSDK(ctx context.Context, request *mcp.CallToolRequest) (mcp.Result, error) {
+func (e *mcpEndpoint) serveCall(ctx context.Context, request *mcp.CallToolRequest, sdk mcp.MethodHandler) (mcp.Result, error) {
 	call := callParams{Name: request.Params.Name, Arguments: request.Params.Arguments}
 	if err := json.Unmarshal(jsonx.Line(request.Params.Meta), &call.Meta); err != nil {
 		return nil, err
 	}
-	answer := e.call(ctx, call, func(method string, params json.RawMessage) {
+	if level, _ := e.logLevel.Load().(string); level != "" && call.Meta.Revision == "" {
+		// Each request has a session of its own, which has not heard of the level.
+		_, err := sdk(ctx, "logging/setLevel", &mcp.ServerRequest[*setLevelParams]{
+			Session: request.Session, Params: &setLevelParams{Level: mcp.LoggingLevel(level)}, //nolint:staticcheck // as setLevelParams
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	callCtx, untrack := e.calls.track(ctx)
+	defer untrack()
+	result := e.call(callCtx, call, func(method string, params json.RawMessage) {
 		// Errors are ignored: a lost notification should not fail the call.
 		progress := new(mcp.ProgressNotificationParams)
 		entry := new(mcp.LoggingMessageParams) //nolint:staticcheck // logging is deprecated, but servers still use it
@@ -106,6 +110,8 @@ func (e *mcpEndpoint) callThroughSDK(ctx context.Context, request *mcp.CallToolR
 			_ = request.Session.Log(ctx, entry) //nolint:staticcheck // logging is deprecated, but servers still use it
 		}
 	})
-	result := new(mcp.CallToolResult)
-	return result, json.Unmarshal(jsonx.Line(answer), result)
+	if call.Meta.Revision != "" {
+		result.ResultType = "complete"
+	}
+	return &result, nil
 }

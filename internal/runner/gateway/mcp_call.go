@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/belay/belay/internal/jsonx"
 )
 
@@ -28,8 +30,8 @@ type Answer struct {
 }
 
 type callParams struct {
-	Name      string          `json:"name"`
-	Arguments json.RawMessage `json:"arguments"`
+	Name      string
+	Arguments json.RawMessage
 	Meta      struct {
 		// Codex sends a call's id as CallID, and Claude Code as ToolUseID.
 		CallID        any             `json:"callId"`
@@ -37,11 +39,12 @@ type callParams struct {
 		ProgressToken json.RawMessage `json:"progressToken"`
 		Revision      string          `json:"io.modelcontextprotocol/protocolVersion"`
 		LogLevel      string          `json:"io.modelcontextprotocol/logLevel"`
-		Capabilities  *struct{}       `json:"io.modelcontextprotocol/clientCapabilities"`
-	} `json:"_meta"`
+	}
 }
 
+// callResult stands in for the SDK's type, which would decode each block and lose what it does not know.
 type callResult struct {
+	mcp.ResultBase
 	Content    []any  `json:"content"`
 	IsError    bool   `json:"isError,omitempty"`
 	ResultType string `json:"resultType,omitempty"`

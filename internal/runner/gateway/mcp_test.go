@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -150,32 +151,43 @@ func TestOnlyTheNotificationsThatWereAskedForAreRelayed(t *testing.T) {
 	g := serve(t, gateway.Config{CallForModel: func(_ context.Context, _, _ string, _ []byte, notify gateway.Notify) gateway.Answer {
 		if notify != nil {
 			notify("notifications/progress", json.RawMessage(`{"progressToken":41,"progress":1}`))
-			notify("notifications/message", json.RawMessage(`{"level":"info","data":"calm"}`))
+			notify("notifications/message", json.RawMessage(`{"level":"debug","data":"calm"}`))
 			notify("notifications/message", json.RawMessage(`{"level":"error","data":"grave"}`))
 		}
 		return gateway.Answer{Text: "done", OK: true}
 	}})
-	// A content type with a charset bypasses the fast path, so the MCP SDK handles that call.
-	for _, contentType := range []string{"application/json", "application/json; charset=utf-8"} {
-		post := func(method, params string) (seen string) {
-			_, answer := send(t, g, "POST /mcp", fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params),
-				func(r *http.Request) {
-					r.Header.Set("Content-Type", contentType)
-					r.Header.Set("Accept", "application/json, text/event-stream")
-				})
-			return strings.Join(regexp.MustCompile(`mine|41|calm|grave|done`).FindAllString(answer, -1), " ")
-		}
-		post("logging/setLevel", `{"level":"emergency"}`)
-		got := []string{post("tools/call", `{"name":"a"}`), post("tools/call", `{"name":"a","_meta":{"progressToken":"mine"}}`)}
-		post("logging/setLevel", `{"level":"warning"}`)
-		if diff := cmp.Diff([]string{"done", "mine done", "grave done"}, append(got, post("tools/call", `{"name":"a"}`))); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", contentType, diff)
-		}
+	post := func(method, params string) (seen string) {
+		_, answer := send(t, g, "POST /mcp", fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params), asMCP)
+		return strings.Join(regexp.MustCompile(`mine|41|calm|grave|done`).FindAllString(answer, -1), " ")
+	}
+	got := []string{post("tools/call", `{"name":"a"}`), post("tools/call", `{"name":"a","_meta":{"progressToken":"mine"}}`)}
+	for _, level := range []string{"warning", "debug"} {
+		post("logging/setLevel", `{"level":"`+level+`"}`)
+		got = append(got, post("tools/call", `{"name":"a"}`))
+	}
+	if diff := cmp.Diff([]string{"done", "mine done", "grave done", "calm grave done"}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func asMCP(r *http.Request) {
+	r.Header.Set("Content-Type", "application/json")
+	r.Header.Set("Accept", "application/json, text/event-stream")
+}
+
+func TestAResultsBlocksReachTheClientUnchanged(t *testing.T) {
+	const block = `{"type":"hologram","n":9007199254740993}`
+	g := serve(t, gateway.Config{CallForModel: func(context.Context, string, string, []byte, gateway.Notify) gateway.Answer {
+		return gateway.Answer{Text: "done", Blocks: []json.RawMessage{json.RawMessage(block)}, OK: true}
+	}})
+	_, answer := send(t, g, "POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a"}}`, asMCP)
+	if !strings.Contains(answer, block) {
+		t.Errorf("got %s", answer)
 	}
 }
 
 func TestALongCallGivesSignsOfLife(t *testing.T) {
-	for meta, sign := range map[string]string{`{}`: ": the call goes on", `{"progressToken":"mine"}`: `"progressToken":"mine"`} {
+	for meta, sign := range map[string]string{`{}`: ":\n", `{"progressToken":"mine"}`: `"progressToken":"mine"`} {
 		heard := make(chan struct{})
 		g := serve(t, gateway.Config{
 			KeepAlive: time.Millisecond,
@@ -188,14 +200,18 @@ func TestALongCallGivesSignsOfLife(t *testing.T) {
 			strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","_meta":`+meta+`}}`))
 		request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 		response, err := bearer("own").RoundTrip(request)
-		close(heard)
 		if err != nil {
 			t.Fatal(err)
 		}
-		answer, _ := io.ReadAll(response.Body)
+		lines := bufio.NewReader(response.Body)
+		for line := ""; !strings.Contains(line, sign) && err == nil; {
+			line, err = lines.ReadString('\n')
+		}
+		close(heard)
+		rest, _ := io.ReadAll(lines)
 		_ = response.Body.Close()
-		if _, rest, found := strings.Cut(string(answer), sign); !found || !strings.Contains(rest, "done") {
-			t.Errorf("with %s: %s", meta, answer)
+		if !strings.Contains(string(rest), "done") {
+			t.Errorf("with %s: %s, %v", meta, rest, err)
 		}
 	}
 }
@@ -211,14 +227,10 @@ func TestMCPTakesOnlyTheRunsToken(t *testing.T) {
 
 func TestMCPSurvivesWhatIsNotItsProtocol(t *testing.T) {
 	g := serve(t, gateway.Config{})
-	accept := func(r *http.Request) {
-		r.Header.Set("Content-Type", "application/json")
-		r.Header.Set("Accept", "application/json, text/event-stream")
-	}
 	for _, body := range []string{
 		"\x00\xff", `[]`, `{"jsonrpc":"2.0","id":1,"method":"tools/call"}`, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":null}`,
 	} {
-		if status, answer := send(t, g, "POST /mcp", body, accept); status/100 != 4 && !strings.Contains(answer, `"error"`) {
+		if status, answer := send(t, g, "POST /mcp", body, asMCP); status/100 != 4 && !strings.Contains(answer, `"error"`) {
 			t.Errorf("%q got %d %s", body, status, answer)
 		}
 	}
