@@ -91,7 +91,7 @@ func (r *run) sweepForMergedCache() {
 	if len(layers) == 0 || !w.IsBaseTree(r.ctx, tree) {
 		return
 	}
-	if _, err := r.hub.sweepIssues(r.ctx, false, false); err != nil && r.ctx.Err() == nil {
+	if _, err := r.hub.sweepNow(r.ctx, false, false); err != nil && r.ctx.Err() == nil {
 		r.log.Warn("could not look for merged work", "error", err)
 	}
 }

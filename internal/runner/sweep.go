@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -30,6 +29,8 @@ type sweeper struct {
 	seen map[string]string
 	// tried is true for each merged or deleted issue whose clean-up has already been attempted. Only a thorough sweep tries again.
 	tried map[string]bool
+
+	lastQuick, lastThorough sweepRecord
 }
 
 // sweepRegularly notices the merges that people make with plain git, and frees merged and deleted work, until ctx ends.
@@ -42,7 +43,7 @@ func (c *hubSession) sweepRegularly(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if _, err := c.sweepIssues(ctx, round%slowSweeps == 0, false); err != nil && ctx.Err() == nil {
+		if err := c.sweepIfChanged(ctx, round%slowSweeps == 0); err != nil && ctx.Err() == nil {
 			c.config.Log.Warn("could not look for merged and deleted work", "error", err)
 		}
 	}
@@ -50,28 +51,31 @@ func (c *hubSession) sweepRegularly(ctx context.Context) {
 
 // collect runs a sweep on request, and returns what was removed or kept, and why.
 func (c *hubSession) collect(ctx context.Context, job wire.CollectJob) ([]wire.Collected, error) {
-	results, err := c.sweepIssues(ctx, !job.Quick, job.DryRun)
+	results, err := c.sweepNow(ctx, !job.Quick, job.DryRun)
 	return append(results, workspace.DeletedCommits(ctx, c.config.Home)...), err
 }
 
+func (c *hubSession) sweepNow(ctx context.Context, thorough, dryRun bool) ([]wire.Collected, error) {
+	c.sweeper.mu.Lock()
+	defer c.sweeper.mu.Unlock()
+	return c.sweepIssues(ctx, thorough, dryRun, &sweepRecord{})
+}
+
 // sweepIssues reports branch changes to the hub and removes the files of merged and deleted issues. Unless thorough is
-// set, it does not look for changes in remote repositories or retry cleanups that the last sweep tried.
-func (c *hubSession) sweepIssues(ctx context.Context, thorough, dryRun bool) (results []wire.Collected, err error) {
+// set, it does not look for changes in remote repositories or retry cleanups that the last sweep tried. The sweeper must be locked.
+func (c *hubSession) sweepIssues(ctx context.Context, thorough, dryRun bool, record *sweepRecord) (results []wire.Collected, err error) {
 	s := &c.sweeper
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	ids := workspace.Holdings(c.config.Home)
-	if len(ids) == 0 {
-		return nil, nil
-	}
 	issues, err := c.queryIssues(ctx, ids, nil)
 	if err != nil {
 		return nil, err
 	}
-	sweep, seen := &workspace.Sweep{Home: c.config.Home, DryRun: dryRun}, map[string]string{}
-	sweep.Merged, sweep.Forge = c.shareCheckCache, c.askForge
+	// The refs must be read after the issues, or a delivery in between would look like a person's change to its branch.
+	sweep, seen := c.newSweep(dryRun), map[string]string{}
+	record.watched = map[watchedRepository]wire.IssueState{}
 	var updates []wire.BranchUpdate
-	for id, held := range issues {
+	for _, id := range ids {
+		held := issues[id]
 		seen[id] = s.seen[id]
 		idle := held.State == wire.HeldOpen || held.State == wire.HeldClosed
 		if !idle || held.Branch == "" || !thorough && !filepath.IsAbs(held.Project.Repository) {
@@ -81,9 +85,11 @@ func (c *hubSession) sweepIssues(ctx context.Context, thorough, dryRun bool) (re
 		if found, seen[id] = sweep.DetectUpdate(ctx, held, seen[id]); found != nil {
 			updates = append(updates, *found)
 		}
+		record.watch(held, seen)
 	}
 	s.seen = seen
 	if len(updates) > 0 {
+		record.revision = "" // the server may not take an update, so look again
 		updated, err := c.queryIssues(ctx, nil, updates)
 		if err != nil {
 			return nil, err
@@ -91,28 +97,45 @@ func (c *hubSession) sweepIssues(ctx context.Context, thorough, dryRun bool) (re
 		maps.Copy(issues, updated)
 	}
 
-	scratch, tried := c.newJobRun(ctx, wire.Start{}), map[string]bool{}
-	defer scratch.cleanUp()
+	var due []wire.IssueState
+	tried := map[string]bool{}
 	for _, id := range ids {
 		held := issues[id]
-		freeable := held.State == wire.HeldDeleted || held.State == wire.HeldDiscarded || held.State == wire.HeldClosed && held.Merge != nil
 		held.ID = id
-		tried[id] = freeable
-		if !thorough && (!freeable || s.tried[id]) {
-			continue
+		if tried[id] = isFreeable(held); thorough || tried[id] && !s.tried[id] {
+			due = append(due, held)
 		}
-		if freeable && sweep.TempDir == "" {
+	}
+	if results, record.kept, err = c.freeIssues(ctx, sweep, due); err == nil && !dryRun {
+		s.tried = tried
+	}
+	return results, err
+}
+
+func isFreeable(held wire.IssueState) bool {
+	return held.State == wire.HeldDeleted || held.State == wire.HeldDiscarded || held.State == wire.HeldClosed && held.Merge != nil
+}
+
+// freeIssues removes what the issues no longer need. kept lists the merged and deleted ones of which something stays.
+func (c *hubSession) freeIssues(
+	ctx context.Context, sweep *workspace.Sweep, issues []wire.IssueState,
+) (results []wire.Collected, kept []wire.IssueState, err error) {
+	scratch := c.newJobRun(ctx, wire.Start{})
+	defer scratch.cleanUp()
+	for _, held := range issues {
+		if isFreeable(held) && sweep.TempDir == "" {
 			if err := scratch.makeScratch(); err != nil {
-				return results, err
+				return results, issues, err
 			}
 			sweep.Confinement = workspace.Confinement{Sandbox: scratch.system, TempDir: scratch.folders.temp, Locks: scratch.locks()}
 		}
-		results = append(results, sweep.Free(ctx, held)...)
+		freed := sweep.Free(ctx, held)
+		if isFreeable(held) && slices.ContainsFunc(freed, func(item wire.Collected) bool { return !item.Freed }) {
+			kept = append(kept, held)
+		}
+		results = append(results, freed...)
 	}
-	if !dryRun {
-		s.tried = tried
-	}
-	return results, ctx.Err()
+	return results, kept, ctx.Err()
 }
 
 // queryIssues reports branch updates to the hub, and returns the current state of the issues that ids or the updates refer to.
@@ -131,7 +154,7 @@ func (c *hubSession) queryIssues(ctx context.Context, ids []string, updates []wi
 			return nil, err
 		}
 		if reply.HeldIssues == nil {
-			return nil, errors.New("the server did not say what became of the issues")
+			return nil, errNoIssueStates
 		}
 		for _, held := range reply.HeldIssues.Issues {
 			issues[held.ID] = held

@@ -174,6 +174,8 @@ type BranchUpdate struct {
 // IssueStates is the reply to Holdings. It omits issues that the server does not know.
 type IssueStates struct {
 	Issues []IssueState `json:"issues"`
+	// Revision answers a Holdings that names no issue. While it stays the same, so does the state of every issue.
+	Revision string `json:"revision,omitempty"`
 }
 
 // IssueState is what a runner needs to know about an issue to detect its merge and to remove its files.

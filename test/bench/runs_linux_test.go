@@ -5,6 +5,7 @@ package bench
 import (
 	"bufio"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -66,13 +67,23 @@ func (s *site) transcript(b *testing.B, runID string) (output string, events int
 	return output, events
 }
 
-// talk has 500 agents of one remote runner print ten lines a second each.
-func (s *site) talk(b *testing.B) {
-	const runs, perSecond, seconds = 500, 10, 30
+var liveRuns = flag.Int("runs", 2000, "how many runs BenchmarkLiveRuns has at once")
+
+func BenchmarkLiveRuns(b *testing.B) {
+	for _, engine := range []string{"sqlite", "postgres"} {
+		b.Run(engine, func(b *testing.B) { newSite(b, engine, 10_000).talk(b, *liveRuns) })
+	}
+}
+
+// talk has agents on four remote runners print ten lines a second each.
+func (s *site) talk(b *testing.B, runs int) {
+	const runners, perSecond, seconds = 4, 10, 30
 	s.restart(b, "--no-runner")
-	token := s.post(b, s.acme+"/runners", M{"name": fmt.Sprint("r", time.Now().Unix())})["token"].(string)
-	launch(b, []string{"BELAY_HOME=" + testenv.TempDir(b), "HOME=" + b.TempDir(), "BELAY_RUNNER_TOKEN=" + token},
-		binary(), "runner", "--server", s.url, "--max-runs", fmt.Sprint(runs))
+	token := s.post(b, s.acme+"/runners", M{"name": "pool"})["token"].(string)
+	for range runners {
+		launch(b, []string{"BELAY_HOME=" + testenv.TempDir(b), "HOME=" + b.TempDir(), "BELAY_RUNNER_TOKEN=" + token},
+			binary(), "runner", "--server", s.url, "--max-runs", fmt.Sprint((runs+runners-1)/runners))
+	}
 	agents := s.startAgents(b, runs)
 	profiled := s.profile(b, seconds*time.Second)
 	var said strings.Builder
@@ -81,7 +92,7 @@ func (s *site) talk(b *testing.B) {
 		line := fmt.Sprintf("line %d of a long and rather dull climb.\n", tick)
 		said.WriteString(line)
 		for i, agent := range agents {
-			time.Sleep(time.Until(began.Add(time.Duration(tick*runs+i) * time.Second / (perSecond * runs))))
+			time.Sleep(time.Until(began.Add(time.Duration(tick*runs+i) * time.Second / time.Duration(perSecond*runs))))
 			_, err := agent.WriteString(line)
 			check(b, err)
 		}
@@ -101,9 +112,9 @@ func (s *site) talk(b *testing.B) {
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(runs*perSecond*seconds/talked.Seconds(), "lines/s")
+	b.ReportMetric(float64(runs*perSecond*seconds)/talked.Seconds(), "lines/s")
 	b.ReportMetric(float64(total)/talked.Seconds(), "events/s")
-	b.ReportMetric(max(0, float64(total-stored))/(runs*perSecond), "s-behind")
+	b.ReportMetric(max(0, float64(total-stored))/(float64(total)/talked.Seconds()), "s-behind")
 	b.ReportMetric(cores, "server-cores")
 	b.ReportMetric(s.mebibytes("status", "VmHWM"), "peak-MiB")
 }

@@ -23,7 +23,6 @@ func BenchmarkServer(b *testing.B) {
 				b.Run("get", s.gets)
 				b.Run("comment", s.comments)
 				b.Run("mutation", s.mutations)
-				b.Run("events", s.talk)
 			})
 		}
 	}

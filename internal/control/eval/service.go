@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/control"
+	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/control/run"
@@ -46,8 +47,9 @@ func (s *Service) Run(ctx context.Context) error {
 	defer unsubscribe()
 	ticker := time.NewTicker(run.Recheck)
 	defer ticker.Stop()
+	var settledAt string
 	for {
-		s.logFailure(ctx, "follow attempts", s.followAttempts(ctx))
+		s.logFailure(ctx, "follow attempts", s.followAttempts(ctx, &settledAt))
 		s.logFailure(ctx, "follow evaluations", s.followEvaluations(ctx))
 		// Under load the signals come without a pause, and almost none is about a trial.
 		const pause = 100 * time.Millisecond
@@ -58,6 +60,7 @@ func (s *Service) Run(ctx context.Context) error {
 		}
 		select {
 		case <-changed:
+			settledAt = ""
 		case <-ticker.C:
 		case <-ctx.Done():
 			return nil
@@ -65,8 +68,17 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 }
 
-func (s *Service) followAttempts(ctx context.Context) error {
+// followAttempts concludes the sets of attempts that have changed. settledAt is the log's revision at which none had. Finding them
+// reads every set that was never picked from, so that waits for another revision.
+func (s *Service) followAttempts(ctx context.Context, settledAt *string) error {
+	revision, err := audit.Revision(ctx, s.Store.Queries, "")
+	if err != nil || revision == *settledAt {
+		return err
+	}
 	issueIDs, err := s.Store.ListChangedAttemptSets(ctx)
+	if err == nil && len(issueIDs) == 0 {
+		*settledAt = revision
+	}
 	for _, id := range issueIDs {
 		s.inBackground(ctx, id, "conclude attempts", s.concludeAttempts)
 	}

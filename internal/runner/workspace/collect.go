@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/git"
+	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/workspace/clone"
 	"github.com/belay/belay/internal/runner/workspace/merge"
@@ -99,6 +100,18 @@ func (s *Sweep) open(ctx context.Context, held wire.IssueState) (*Repository, er
 	}
 	m := s.mirrors[key]
 	return &Repository{spec: spec, mirror: m, branch: m.knownBranch(ctx, held.Issue, held.Project)}, nil
+}
+
+// RefsDigest returns a text that changes when any ref does in the issues' repositories.
+func (s *Sweep) RefsDigest(ctx context.Context, issues []wire.IssueState) string {
+	refs := map[string]map[string]string{}
+	for _, held := range issues {
+		refs[held.ID] = nil
+		if r, _ := s.open(ctx, held); r != nil { // Free reports the error if the repository cannot be read
+			refs[held.ID] = r.mirror.refs
+		}
+	}
+	return manifest.Digest(fmt.Append(nil, refs)) // fmt sorts a map's keys
 }
 
 // DetectUpdate reports changes that people have made to an issue's branch with plain git, or nil if there are none. It

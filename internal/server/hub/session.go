@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/fleet"
 	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
@@ -85,7 +86,11 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 		reply.Fetched.Data, err = s.fetch(ctx, *m.Fetch)
 	case m.Holdings != nil:
 		reply.HeldIssues = &wire.IssueStates{}
-		reply.HeldIssues.Issues, err = s.Review.Holdings(ctx, link, *m.Holdings)
+		if len(m.Holdings.IssueIDs)+len(m.Holdings.News) == 0 {
+			reply.HeldIssues.Revision, err = audit.Revision(ctx, s.Store.Queries, link.CompanyID)
+		} else {
+			reply.HeldIssues.Issues, err = s.Review.Holdings(ctx, link, *m.Holdings)
+		}
 	case m.ListFolder != nil:
 		reply.Folder = &wire.Folder{}
 		*reply.Folder, err = s.Assets.Folder(ctx, m.ListFolder.RunID)

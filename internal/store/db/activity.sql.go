@@ -274,3 +274,31 @@ func (q *Queries) ListActivityFrom(ctx context.Context, companyID string, first 
 	}
 	return items, nil
 }
+
+const listActivityHeads = `-- name: ListActivityHeads :many
+SELECT CAST(COALESCE((SELECT a.hash FROM activity a WHERE a.company_id = c.id ORDER BY a.seq DESC LIMIT 1), '') AS TEXT) AS hash
+FROM companies c WHERE CAST($1 AS TEXT) IN ('', c.id) ORDER BY c.id
+`
+
+func (q *Queries) ListActivityHeads(ctx context.Context, companyID string) ([]string, error) {
+	rows, err := q.db.QueryContext(ctx, listActivityHeads, companyID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var hash string
+		if err := rows.Scan(&hash); err != nil {
+			return nil, err
+		}
+		items = append(items, hash)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}

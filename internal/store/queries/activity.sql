@@ -11,6 +11,10 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12);
 -- name: GetActivityHead :one
 SELECT seq, hash FROM activity WHERE company_id = $1 ORDER BY seq DESC LIMIT 1;
 
+-- name: ListActivityHeads :many
+SELECT CAST(COALESCE((SELECT a.hash FROM activity a WHERE a.company_id = c.id ORDER BY a.seq DESC LIMIT 1), '') AS TEXT) AS hash
+FROM companies c WHERE CAST(@company_id AS TEXT) IN ('', c.id) ORDER BY c.id;
+
 -- name: ListActivityFrom :many
 SELECT * FROM activity WHERE company_id = @company_id AND seq >= @first ORDER BY seq LIMIT CAST(@max AS BIGINT);
 
