@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/belay/belay/internal/testenv"
@@ -201,5 +202,50 @@ func TestAPickTakesAPersonsCommitsAndLaterWorkOnTheAttemptIsKept(t *testing.T) {
 		c.finish(p)
 		c.AwaitIssue(seen.Text("run.issueId")).Has(M{"status": "done"})
 		a.wantBranches("belay/ACME-1\nbelay/ACME-2")
+	})
+}
+
+func TestDeletingAnIssueFreesTheEventsOfItsOwnRunsOnly(t *testing.T) {
+	testenv.Slow(t)
+	eachFixture(t, func(_ *testing.T, c fixture) {
+		a := c.attempt(3)
+		a.handIn(1, "echo 1 > top")
+		a.handIn(2, "echo 2 > top")
+		a.handIn(3, "echo 3 > top")
+		a.ended()
+		c.Post(a.path+"/pick", M{"attempt": 1}).OK()
+		_, other := c.ada.Start("Other", nil)
+		c.finish(other)
+		c.tamper("UPDATE runs SET event_count = 4500") // so that deleting them takes several transactions
+		awaitFreed := func(p *servertest.Puppet) {
+			c.Await("the events to go", func() bool { return c.Get("/api/runs/"+p.RunID).Int("eventCount") == 0 })
+			c.Get("/api/runs/" + p.RunID + "/events").Are()
+			c.Get("/api/runs/" + p.RunID + "/receipts").Pluck("tool").Are("finish_task")
+		}
+
+		// The picked attempt's run is the issue's by now.
+		c.Delete("/api/issues/ACME-2").OK()
+		c.Delete("/api/issues/ACME-3").OK()
+		awaitFreed(a.puppets[1])
+		c.Get("/api/runs/" + a.puppets[0].RunID + "/events").Has(M{"0.seq": 1})
+		c.Get("/api/runs/" + a.puppets[2].RunID + "/events").Has(M{"0.seq": 1})
+
+		c.Delete(a.path).OK()
+		awaitFreed(a.puppets[0])
+		awaitFreed(a.puppets[2])
+		c.Get("/api/runs/" + other.RunID + "/events").Has(M{"0.seq": 1})
+		c.Post("/api/verify", M{}).OK().Has(M{"ok": true})
+	})
+}
+
+func TestDeletingAnIssueFreesTheEventsOfAttemptsThatWereStillRunning(t *testing.T) {
+	testenv.Slow(t)
+	eachFixture(t, func(_ *testing.T, c fixture) {
+		a := c.attempt(2)
+		c.Delete(a.path).OK()
+		for _, p := range a.puppets {
+			c.Await("the events to go", func() bool { return strings.Contains(c.Get("/api/runs/"+p.RunID).String(), "eventsExpiredAt") })
+			c.Get("/api/runs/" + p.RunID + "/events").Are()
+		}
 	})
 }

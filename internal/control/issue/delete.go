@@ -14,7 +14,8 @@ import (
 	"github.com/belay/belay/internal/store/db"
 )
 
-// Delete removes an issue that has no live run, with its comments. Its runs are kept, and its runner cleans up the workspace later.
+// Delete removes an issue that has no live run, with its comments. Its runs are kept. Their events and its workspace are
+// removed later.
 func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (Issue, error) {
 	return control.Change(ctx, s.Store, actor, Find(actor, id), func(ctx context.Context, tx *store.Tx, row db.Issue) (Issue, error) {
 		if actor.IsAgent() {
@@ -42,9 +43,20 @@ func (s *Service) Delete(ctx context.Context, actor control.Actor, id string) (I
 		if err := tx.DeleteIssue(ctx, row.ID); err != nil {
 			return Issue{}, err
 		}
+		if err := tx.Enqueue(ctx, FreeEventsArgs{IssueID: row.ID}, nil); err != nil {
+			return Issue{}, err
+		}
 		return ViewSummary(row), audit.Record(ctx, tx, actor, Subject(row), "deleted", audit.Named{Name: row.Identifier})
 	})
 }
+
+// FreeEventsArgs is the job that removes a deleted issue's events, which may be too many for one transaction.
+type FreeEventsArgs struct {
+	IssueID string `json:"issueId"`
+}
+
+// Kind names the job.
+func (FreeEventsArgs) Kind() string { return "free_events" }
 
 // checkAgentMayDelete refuses an agent's deletion of an issue that is assigned, has been started, or is related to other
 // issues. An agent may not cancel such an issue with a patch, and deletion must not bypass that rule.

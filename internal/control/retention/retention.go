@@ -1,4 +1,4 @@
-// Package retention removes runs' events and captured results once they are old.
+// Package retention removes runs' events and captured results once they are old, and the events of deleted issues.
 package retention
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/control"
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/audit"
+	"github.com/belay/belay/internal/control/issue"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
@@ -20,6 +21,8 @@ import (
 const (
 	interval = 10 * time.Minute
 	batch    = 100
+	// stoppingWait is how long a deleted issue's trials get to end before their events are looked at again.
+	stoppingWait = 2 * time.Second
 	// eventsPerTransaction is the maximum number of events deleted in one transaction. A transaction must be short, since it
 	// blocks the company's other writes.
 	eventsPerTransaction = 2000
@@ -40,7 +43,9 @@ type Service struct {
 func (s *Service) Sweep(ctx context.Context, now time.Time) error {
 	// Run both deletions, even if the first fails.
 	return errors.Join(
-		drain(ctx, now, s.Events, s.Store.ListRunsWithOldEvents, s.deleteEventBatch),
+		drain(ctx, now, s.Events, s.Store.ListRunsWithOldEvents, func(ctx context.Context, old db.ListRunsWithOldEventsRow) error {
+			return s.deleteEventBatch(ctx, old.CompanyID, old.ID)
+		}),
 		drain(ctx, now, s.Captures, s.Store.ListOldCaptures, s.removeCapture),
 	)
 }
@@ -64,11 +69,29 @@ func drain[T any](ctx context.Context, now time.Time, period time.Duration,
 	return nil
 }
 
+// freeEvents deletes the events of a deleted issue's runs.
+func (s *Service) freeEvents(ctx context.Context, job *river.Job[issue.FreeEventsArgs]) error {
+	for {
+		runs, err := s.Store.ListRunsOfDeletedIssue(ctx, job.Args.IssueID, batch)
+		if err != nil || len(runs) == 0 {
+			return err
+		}
+		for _, run := range runs {
+			if run.EndedAt == 0 { // a trial that has been told to stop
+				return river.JobSnooze(stoppingWait)
+			}
+			if err := s.deleteEventBatch(ctx, run.CompanyID, run.ID); err != nil && !fault.Is(err, fault.NotFound) {
+				return err
+			}
+		}
+	}
+}
+
 // deleteEventBatch deletes up to eventsPerTransaction of a run's events. It deletes from the end, so that the remaining
 // events are numbered without a gap. The first batch also deletes the run's patch and logs the expiry.
-func (s *Service) deleteEventBatch(ctx context.Context, old db.ListRunsWithOldEventsRow) error {
-	return s.Store.Write(ctx, old.CompanyID, func(ctx context.Context, tx *store.Tx) error {
-		row, err := tx.GetRun(ctx, old.ID)
+func (s *Service) deleteEventBatch(ctx context.Context, companyID, runID string) error {
+	return s.Store.Write(ctx, companyID, func(ctx context.Context, tx *store.Tx) error {
+		row, err := tx.GetRun(ctx, runID)
 		if err != nil {
 			return err
 		}
@@ -98,8 +121,9 @@ func (sweepArgs) Kind() string { return "retention_sweep" }
 // InsertOpts turns retries off, since the sweep runs again at the next interval anyway.
 func (sweepArgs) InsertOpts() river.InsertOpts { return river.InsertOpts{MaxAttempts: 1} }
 
-// Schedule registers the periodic sweep. If a sweep times out, the next one deletes the rest.
+// Schedule registers the jobs. If one times out, its next try or the next sweep deletes the rest.
 func (s *Service) Schedule(jobs *store.Jobs) {
+	river.AddWorker(jobs.Workers, river.WorkFunc(s.freeEvents))
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[sweepArgs]) error {
 		control.LogFailure(ctx, s.Log, s.Sweep(ctx, time.Now()), "cannot remove what is past its retention")
 		return nil

@@ -57,7 +57,7 @@ type Run struct {
 	NotBefore         *time.Time     `json:"notBefore"`
 	WaitingFor        string         `json:"waitingFor,omitempty" doc:"Why a queued run has not started. Lists leave it out"`
 	ContextDigest     *string        `json:"contextDigest" doc:"null if the context could not be built"`
-	EventsExpiredAt   *time.Time     `json:"eventsExpiredAt,omitempty" doc:"When retention removed its events and its patch"`
+	EventsExpiredAt   *time.Time     `json:"eventsExpiredAt,omitempty" doc:"When retention, or its issue's deletion, removed its events and its patch"`
 	EventCount        int64          `json:"eventCount"`
 	LastEventAt       *time.Time     `json:"lastEventAt,omitempty" doc:"When a running run last showed activity. Lists leave it out"`
 	Facts

@@ -309,7 +309,7 @@ func issueView(v *visit, c issueData) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = button(v, remove.confirming("Delete "+c.Identifier+", with its comments, documents and attachments?").then(v.url("issues")),
+			templ_7745c5c3_Err = button(v, remove.confirming("Delete "+c.Identifier+", with its comments, documents, attachments and transcripts?").then(v.url("issues")),
 				"Delete issue", "danger").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -50,7 +50,7 @@ func transcriptView(v *visit, t transcript) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if t.EventsExpiredAt != nil {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<p class=\"note\">This run is past the time for which events are kept.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<p class=\"note\">This run's events are gone: they were past their time, or its issue was deleted.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -138,6 +138,44 @@ func (q *Queries) ListOldCaptures(ctx context.Context, before int64, max int64) 
 	return items, nil
 }
 
+const listRunsOfDeletedIssue = `-- name: ListRunsOfDeletedIssue :many
+SELECT r.id, r.company_id, r.ended_at FROM runs r
+WHERE (r.issue_id = $1 OR r.replay_id = $1 OR r.picked_for = $1) AND (r.event_count > 0 OR r.ended_at = 0)
+  AND NOT EXISTS (SELECT 1 FROM issues i WHERE i.id = r.picked_for)
+ORDER BY r.ended_at DESC LIMIT CAST($2 AS BIGINT)
+`
+
+type ListRunsOfDeletedIssueRow struct {
+	ID        string
+	CompanyID string
+	EndedAt   int64
+}
+
+// Those that have events or may yet get some. A run that was picked belongs to the issue that it was picked for, and a trial also
+// goes with the issue that it is a trial of.
+func (q *Queries) ListRunsOfDeletedIssue(ctx context.Context, issueID string, max int64) ([]ListRunsOfDeletedIssueRow, error) {
+	rows, err := q.db.QueryContext(ctx, listRunsOfDeletedIssue, issueID, max)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListRunsOfDeletedIssueRow
+	for rows.Next() {
+		var i ListRunsOfDeletedIssueRow
+		if err := rows.Scan(&i.ID, &i.CompanyID, &i.EndedAt); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listRunsWithOldEvents = `-- name: ListRunsWithOldEvents :many
 SELECT id, company_id FROM runs WHERE ended_at > 0 AND event_count > 0 AND ended_at < $1 ORDER BY ended_at LIMIT CAST($2 AS BIGINT)
 `

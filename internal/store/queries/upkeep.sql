@@ -1,6 +1,14 @@
 -- name: ListRunsWithOldEvents :many
 SELECT id, company_id FROM runs WHERE ended_at > 0 AND event_count > 0 AND ended_at < @before ORDER BY ended_at LIMIT CAST(@max AS BIGINT);
 
+-- name: ListRunsOfDeletedIssue :many
+-- Those that have events or may yet get some. A run that was picked belongs to the issue that it was picked for, and a trial also
+-- goes with the issue that it is a trial of.
+SELECT r.id, r.company_id, r.ended_at FROM runs r
+WHERE (r.issue_id = @issue_id OR r.replay_id = @issue_id OR r.picked_for = @issue_id) AND (r.event_count > 0 OR r.ended_at = 0)
+  AND NOT EXISTS (SELECT 1 FROM issues i WHERE i.id = r.picked_for)
+ORDER BY r.ended_at DESC LIMIT CAST(@max AS BIGINT);
+
 -- name: DeleteRunEventsAfter :exec
 DELETE FROM run_events WHERE run_id = $1 AND seq > $2;
 
