@@ -5,11 +5,12 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The headers of the precondition that every PATCH and PUT takes. A GET of the same path answers with VersionHeader, whose value
@@ -30,18 +31,33 @@ type Version map[string]string
 
 // VersionOf returns the version of an entity's JSON.
 func VersionOf(entity []byte) Version {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(entity, &fields) != nil {
-		fields = map[string]json.RawMessage{WholeValue: entity}
+	// Every GET pays for this, so the fields are read in place.
+	fields := jsontext.NewDecoder(bytes.NewBuffer(entity), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	version := make(Version, usualFields)
+	opening, err := fields.ReadToken()
+	for isObject := opening.Kind() == '{'; isObject && err == nil; {
+		var name jsontext.Token
+		if name, err = fields.ReadToken(); name.Kind() == '}' {
+			return version
+		} else if err == nil {
+			var value jsontext.Value
+			key := name.String()
+			value, err = fields.ReadValue()
+			version[key] = digestOf(value)
+		}
 	}
-	version := Version{}
-	for name, value := range fields {
-		var compact bytes.Buffer
-		_ = json.Compact(&compact, value) // all text that is not JSON has one digest
-		digest := sha256.Sum256(compact.Bytes())
-		version[name] = base64.RawURLEncoding.EncodeToString(digest[:6])
+	return Version{WholeValue: digestOf(entity)}
+}
+
+const usualFields = 32
+
+func digestOf(value jsontext.Value) string {
+	if kind := value.Kind(); kind == '{' || kind == '[' {
+		value = value.Clone()
+		_ = value.Compact() // text that is not JSON stays as it is
 	}
-	return version
+	digest := sha256.Sum256(bytes.TrimSpace(value))
+	return base64.RawURLEncoding.EncodeToString(digest[:6])
 }
 
 // ParseVersion reads what String wrote. It reports false for any other text.
