@@ -11,13 +11,14 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/control/review"
 	"github.com/belay/belay/internal/route"
+	"github.com/belay/belay/internal/wire"
 )
 
 func (a *app) gcCommand() *cobra.Command {
 	var request review.CollectRequest
 	command := &cobra.Command{
 		Use: "gc", Short: "Free the workspaces, homes and branches of merged and deleted issues now", Args: noArgs,
-		Long: "Runners do this by themselves every half minute. " +
+		Long: "Runners do this by themselves every half minute. This also frees the spare clones of large repositories. " +
 			"The only copy of any work is never removed: this says what is kept, and why.",
 		RunE: a.connected(func(ctx context.Context, s *session, _ []string) error {
 			collections, err := client.Send(ctx, s.Client, route.CollectGarbage.At(), request)
@@ -53,10 +54,14 @@ func (a *app) printCollection(collection review.RunnerCollection, dryRun bool) {
 	}
 	for _, item := range collection.Items {
 		total += item.Bytes
+		what := item.What + " of " + item.Issue
+		if item.What == wire.CollectedSpare {
+			what = "spare clone"
+		}
 		if item.Freed {
-			a.out.line("%s the %s of %s (%s): %s.", freed, item.What, item.Issue, oneLine(item.Name), oneLine(item.Reason))
+			a.out.line("%s the %s (%s): %s.", freed, what, oneLine(item.Name), oneLine(item.Reason))
 		} else {
-			a.out.styled(yellow, "Kept the %s of %s (%s): %s.", item.What, item.Issue, oneLine(item.Name), oneLine(item.Reason))
+			a.out.styled(yellow, "Kept the %s (%s): %s.", what, oneLine(item.Name), oneLine(item.Reason))
 		}
 	}
 	a.out.styled(bold, "%s %s on %s.", freed, humanize.IBytes(uint64(total)), collection.Runner)

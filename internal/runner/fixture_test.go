@@ -36,7 +36,7 @@ type fixture struct {
 	content              *blob.Content
 	providers            map[enum.Provider]provider.Open
 	replyPatience        time.Duration
-	runs                 int
+	runs, spareFrom      int
 	sandbox              runner.SandboxPolicy
 
 	link wire.Link
@@ -72,6 +72,7 @@ func (f *fixture) connect() {
 	f.check(err)
 	r, err := runner.New(runner.Config{
 		Home: f.home, Host: wire.Host{HostID: "host"}, Sandbox: f.sandbox, MaxRuns: 2, Bundles: cache, Providers: f.providers,
+		SpareFrom: f.spareFrom,
 	})
 	f.check(err)
 	r.SetReplyPatience(f.replyPatience)

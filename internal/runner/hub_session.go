@@ -42,6 +42,8 @@ type hubSession struct {
 	ended      bool
 	running    sync.WaitGroup
 	sweeper    sweeper
+	// makingSpares tracks the clones that are being made ahead. They are not work: closing ends them, and nothing waits for them to finish.
+	makingSpares sync.WaitGroup
 	// sending tracks the goroutines that answer the hub's requests.
 	sending sync.WaitGroup
 	// savingFolders holds the wire.Lease of each run whose plain folder the hub is storing.
@@ -95,6 +97,7 @@ func (c *hubSession) serve(ctx context.Context, dial Dial) error {
 	c.welcome()
 	beginClosing()
 	c.running.Wait()
+	c.makingSpares.Wait()
 	return err
 }
 

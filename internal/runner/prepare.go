@@ -88,6 +88,7 @@ func (r *run) prepare() error {
 		Network:          r.networkMode(),
 		Timings:          r.timingsSoFar(),
 	}})
+	r.replaceSpare()
 	return nil
 }
 

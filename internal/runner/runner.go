@@ -43,6 +43,8 @@ type Config struct {
 	Linked func()
 	// SweepEvery is how often the runner looks for merged or deleted issues and removes their files. The default is 30 seconds.
 	SweepEvery time.Duration
+	// SpareFrom is the number of files from which a repository's next clone is made ahead. The default is 5,000.
+	SpareFrom int
 	// Resolve, if set, replaces the system's resolver for the hosts that runs ask for.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Bundles *bundle.Cache

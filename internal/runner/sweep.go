@@ -45,13 +45,17 @@ func (c *hubSession) sweepRegularly(ctx context.Context) {
 		if _, err := c.sweepIssues(ctx, round%slowSweeps == 0, false); err != nil && ctx.Err() == nil {
 			c.config.Log.Warn("could not look for merged and deleted work", "error", err)
 		}
+		if _, err := c.sweepSpares(ctx, false, false); err != nil && ctx.Err() == nil {
+			c.config.Log.Warn("could not look for spare clones to free", "error", err)
+		}
 	}
 }
 
 // collect runs a sweep on request, and returns what was removed or kept, and why.
 func (c *hubSession) collect(ctx context.Context, job wire.CollectJob) ([]wire.Collected, error) {
 	results, err := c.sweepIssues(ctx, !job.Quick, job.DryRun)
-	return append(results, workspace.DeletedCommits(ctx, c.config.Home)...), err
+	spares, spareErr := c.sweepSpares(ctx, !job.Quick, job.DryRun)
+	return slices.Concat(results, spares, workspace.DeletedCommits(ctx, c.config.Home)), cmp.Or(err, spareErr)
 }
 
 // sweepIssues reports branch changes to the hub and removes the files of merged and deleted issues. Unless thorough is

@@ -141,10 +141,13 @@ type CollectJob struct {
 	Quick bool `json:"quick,omitempty"`
 }
 
+// CollectedSpare is the Collected.What of a clone that was made ahead, which belongs to no issue.
+const CollectedSpare = "spare"
+
 // Collected says whether one of an issue's leftovers on a runner was removed or kept, and why.
 type Collected struct {
-	Issue  string `json:"issue"`
-	What   string `json:"what" enum:"workspace,home,branch,commits"`
+	Issue  string `json:"issue" doc:"Empty for a spare clone"`
+	What   string `json:"what" enum:"workspace,home,branch,commits,spare"`
 	Name   string `json:"name" doc:"Its path, or the branch's name"`
 	Freed  bool   `json:"freed" doc:"In a dry run, that it would be"`
 	Bytes  int64  `json:"bytes" doc:"Counted for a folder that is freed"`

@@ -145,10 +145,7 @@ func (s *Sweep) Free(ctx context.Context, held wire.IssueState) []wire.Collected
 	case held.State == wire.HeldOpen:
 		return c.keepAll("it was reopened")
 	}
-	// Try the lock without waiting: lockFolder calls giveUp if the lock is busy.
-	attempt, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	lock, err := lockFolder(attempt, c.folder, giveUp)
+	lock, err := tryLock(ctx, c.folder)
 	if err != nil {
 		return c.keepAll("a run is using it")
 	}

@@ -91,7 +91,11 @@ func (w *Workspace) createIfMissing(ctx context.Context) (created bool, err erro
 		}
 	}
 	defer func() { _ = proc.RemoveTree(staging) }() // clean up now, as the issue may never run here again
-	if err := w.CheckOut(ctx, w.spec.Confinement, staging, w.branch.local); err != nil {
+	done, err := w.checkOutFromSpare(ctx, staging)
+	if err == nil && !done {
+		w.Files, err = w.checkOut(ctx, w.spec.Confinement, staging, w.branch.local)
+	}
+	if err != nil {
 		return false, err
 	}
 	return true, os.Rename(staging, w.Dir)
@@ -99,15 +103,21 @@ func (w *Workspace) createIfMissing(ctx context.Context) (created bool, err erro
 
 // CheckOut creates a new clone in dir, with the issue's branch checked out at commit, which the mirror must have.
 func (r *Repository) CheckOut(ctx context.Context, in Confinement, dir, commit string) error {
+	_, err := r.checkOut(ctx, in, dir, commit)
+	return err
+}
+
+func (r *Repository) checkOut(ctx context.Context, in Confinement, dir, commit string) (files int, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return fmt.Errorf("make the folder for a checkout: %w", err)
+		return 0, fmt.Errorf("make the folder for a checkout: %w", err)
 	}
 	request := r.request(ctx, clone.Create)
 	request.Kept = commit
-	if _, err := r.mirror.runStep(ctx, in, dir, request); err != nil {
-		return fmt.Errorf("check out %s: %w", r.branch.name, err)
+	report, err := r.mirror.runStep(ctx, in, dir, request)
+	if err != nil {
+		return 0, fmt.Errorf("check out %s: %w", r.branch.name, err)
 	}
-	return nil
+	return report.Files, nil
 }
 
 // prepare commits the changes that a killed run left, and merges in any commits added to the branch since the last run.

@@ -66,6 +66,8 @@ type Workspace struct {
 	Dir string
 	// Fresh means that Open made the clone, so no agent has worked in it.
 	Fresh bool
+	// Files is the number of files in a Fresh clone.
+	Files int
 	// Branch is empty for a plain folder, as are the fields below it.
 	Branch, TargetBranch string
 	// BranchBase is the commit that the branch started from.
@@ -135,6 +137,13 @@ func lockFolder(ctx context.Context, folder string, waiting func()) (*os.File, e
 		}
 		_ = lock.Close()
 	}
+}
+
+// tryLock is lockFolder that fails, with context.Canceled, if it would have to wait.
+func tryLock(ctx context.Context, folder string) (*os.File, error) {
+	attempt, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	return lockFolder(attempt, folder, giveUp)
 }
 
 // Reclaim waits until no process of any run holds the workspace, and then removes the temporary checkouts that

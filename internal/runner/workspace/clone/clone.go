@@ -23,8 +23,10 @@ type Step string
 
 // The steps that the runner can run in a clone.
 const (
-	// Create checks the branch out in an empty folder.
+	// Create checks the branch out in an empty folder, or in one that MakeSpare has filled.
 	Create Step = "create"
+	// MakeSpare writes a commit's files into an empty folder, to save a later Create the time.
+	MakeSpare Step = "make-spare"
 	// Prepare commits what an interrupted run left, and merges in commits added to the branch since the last run.
 	Prepare Step = "prepare"
 	// BeforeSetup and AfterSetup keep the files that a setup makes out of the commits.
@@ -83,6 +85,8 @@ type Request struct {
 	KeepHistory bool
 	// Sealed means that the clone holds only what its refs reach. No step after Create can read the mirror.
 	Sealed bool
+	// SpareRules tells Create that the folder holds a spare. It is the Report.Rules of that spare.
+	SpareRules string
 	// Fresh means that the clone has just been created.
 	Fresh bool
 	// SetupFailed tells AfterSetup that the setup command failed.
@@ -112,6 +116,10 @@ type Report struct {
 	Unmerged []string
 	// Paths are what ListLeftBehind found.
 	Paths []string
+	// Files is the number of files that Create checked out.
+	Files int
+	// Rules is a digest of the settings under which MakeSpare wrote the files. It is empty if the step declined to.
+	Rules string
 }
 
 func init() {
@@ -173,6 +181,10 @@ func openRepo(dir string) git.Repo {
 func (c *clone) runStep() {
 	if c.Step == Create {
 		c.create()
+		return
+	}
+	if c.Step == MakeSpare {
+		c.makeSpare()
 		return
 	}
 	if c.Step != Inspect {

@@ -34,8 +34,13 @@ func (c *clone) create() {
 	if c.Sealed {
 		c.fail(proc.RemoveTree(".git/objects/pack")) // the folder may hold a checkout of a newer commit
 	}
-	c.initialize()
+	if c.SpareRules == "" {
+		c.initialize()
+	} else {
+		c.initializeFromSpare()
+	}
 	c.git("reset", "--quiet", "--hard")
+	c.report.Files = countFiles()
 	c.syncRefs()
 	c.updateSubmodules()
 	if c.Sealed {
