@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +23,7 @@ type oldAnswers map[string]any
 // volatileRoutes lists the routes whose responses depend on the clock, the host or the release, and so cannot be compared.
 var volatileRoutes = []string{
 	"/api/health", "/api/ready", "/openapi.json", "/stream", "/terminal", "/runner-link", "/oauth/", "/runners", "/connector-runtimes",
+	"/effective-prices",
 }
 
 func (c fixture) addOutsideTools(things entityIDs) {
@@ -51,11 +53,18 @@ func (c fixture) disableTimedWork(things entityIDs) {
 
 func (c fixture) dump(folder string) {
 	things, answers := c.populate(), oldAnswers{}
+	c.removeStandIns()
 	c.addOutsideTools(things)
+	c.addEvaluation(things)
+	paths := slices.Concat(c.addReviews(), c.addAttempts(), c.addPullRequest(things), c.addPlainWork())
 	c.disableTimedWork(things)
 	c.Stop()
 	saved := c.backup()
-	c.Restart()
+	c.t.Logf("these tables have no rows: %s", emptyTables(saved))
+	c.Restart(withoutLocalRunner)
+	for _, path := range paths {
+		answers[path] = answerOf(c.Get(path).OK())
+	}
 next:
 	for _, op := range operations(c.t, c.Server) {
 		for _, part := range volatileRoutes {
@@ -108,7 +117,7 @@ func lost(at string, then, now any) (missing []string) {
 
 func TestEveryReleasedHomeOpensWhole(t *testing.T) {
 	if *dumpHome != "" {
-		s := servertest.Start(t, "")
+		s := servertest.Start(t, servertest.Postgres(t), forDumping) // only that engine marks its blob store
 		acme := s.Company("Acme")
 		fixture{Server: s, t: t, acme: acme, ada: acme.PuppetAgent("Ada", nil)}.dump(filepath.Join("testdata", "homes", *dumpHome))
 	}
@@ -136,8 +145,13 @@ func TestEveryReleasedHomeOpensWhole(t *testing.T) {
 				key := s.Post("/api/agents/"+found.Text("assigneeAgentId")+"/keys", nil).Created().Text("token")
 				s.As(key).Post("/api/agents/me/secrets/KEPT/value", nil).OK().Has(M{"value": "value"})
 				s.Post(acme+"/issues", M{"title": "Newer"}).Created()
+				spent := func() int { return s.Get("/api/issues/" + found.ID()).OK().Int("allowance.spent.runs") }
+				var before int
+				if s.Get("/api/issues/" + found.ID()).OK().Value.(M)["allowance"] != nil { // the first format has no allowances
+					before = spent()
+				}
 				s.Post("/api/issues/"+found.ID()+"/comments", M{"body": "Once more.", "reopen": true}).Created()
-				s.Await("a run on a stored task", func() bool { return s.Get("/api/issues/"+found.ID()).OK().Int("allowance.spent.runs") == 1 })
+				s.Await("a run on a stored task", func() bool { return spent() == before+1 })
 				s.Get("/api/issues/" + found.ID()).OK().Has(M{"allowance.limitRuns": 30})
 			})
 		})
