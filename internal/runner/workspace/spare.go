@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/belay/belay/internal/git"
@@ -57,6 +58,12 @@ func (f spareFolder) ready() (record spareRecord, ok bool) {
 	return record, ok
 }
 
+// unlock releases a lock at once. Closing alone would leave it with any child process that is between its fork and its exec.
+func unlock(lock *os.File) {
+	_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_UN) // on failure, the close releases it
+	_ = lock.Close()
+}
+
 // usesSpares is false for a trial. The times of a spare's files would show it which of them have changed since its base.
 func (s Spec) usesSpares() bool { return !s.Sealed && s.Issue.AsOf == 0 }
 
@@ -99,14 +106,14 @@ func (w *Workspace) takeSpare(ctx context.Context, dir string) (spare spareRecor
 	if err != nil {
 		return spare, false
 	}
-	defer turn.Close()
+	defer unlock(turn)
 	waiting, cancel := context.WithTimeout(ctx, spareWaitLimit)
 	defer cancel()
 	lock, err := lockFolder(waiting, string(folder), func() { w.spec.notify("waiting for the clone that is being made ahead") })
 	if err != nil {
 		return spare, false
 	}
-	defer lock.Close()
+	defer unlock(lock)
 	spare, ok := folder.ready()
 	return spare, ok && w.mirror.canMove(ctx, spare, w.branch.local) && os.Rename(folder.files(), dir) == nil
 }
@@ -140,16 +147,14 @@ func (w *Workspace) PlanSpare(ctx context.Context) *SparePlan {
 	}
 }
 
-// Make makes the spare, unless one that will do is there or is being made, or the disk is short of space. When ctx ends it
+// Make makes the spare, unless one that will do is there or the disk is short of space. When ctx ends it
 // returns at once, and leaves the unfinished files to the next call or to FreeSpares.
 func (p *SparePlan) Make(ctx context.Context, in Confinement) error {
-	lock, err := tryLock(ctx, string(p.folder))
-	if errors.Is(err, context.Canceled) {
-		return ctx.Err()
-	} else if err != nil {
+	lock, err := lockFolder(ctx, string(p.folder), nil)
+	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer unlock(lock)
 	if spare, ok := p.folder.ready(); ok && p.mirror.canMove(ctx, spare, p.record.Commit) {
 		return nil
 	}

@@ -60,7 +60,6 @@ func SpareIssues(home string) (issueIDs []string) {
 func FreeSpares(ctx context.Context, home string, sweep SpareSweep) (results []wire.Collected) {
 	var kept int
 	for _, folder := range listSpares(home) {
-		// A spare that stays is not locked, since whoever is to make the next one would give up.
 		if sweep.reasonToFree(folder, kept) == "" {
 			kept++
 			continue
@@ -102,7 +101,7 @@ func (s SpareSweep) free(ctx context.Context, folder spareFolder, newer int, res
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer unlock(lock)
 	// It may have been finished or replaced before the lock was taken.
 	reason := s.reasonToFree(folder, newer)
 	if reason == "" {
