@@ -177,6 +177,9 @@ func canonicalHost(host string) string {
 	if err != nil || len(name) > maxNameBytes || !hostName.MatchString(name) {
 		return ""
 	}
+	if name != host {
+		return canonicalHost(name) // the mapping may give an address, as for "127.0.0.1.", or a name that is not valid
+	}
 	return name
 }
 
