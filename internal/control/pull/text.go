@@ -38,14 +38,16 @@ var (
 
 // inert makes an agent's Markdown safe to post under a person's name. It reads the same, but has no HTML and does nothing.
 func inert(markdown string) string {
-	safe := mapProse(stringx.Clip(strings.TrimSpace(markdown), maxAgentTextBytes), func(prose string) string {
-		return strings.ReplaceAll(inertLine(prose), "<", "&lt;")
-	})
+	defuse := func(prose string) string { return strings.ReplaceAll(inertLine(prose), "<", "&lt;") }
+	safe := stringx.Clip(mapProse(stringx.Clip(strings.TrimSpace(markdown), maxAgentTextBytes), defuse), 2*maxAgentTextBytes)
+	if mapProse(safe, defuse) != safe {
+		return stringx.Fence(safe) // escaping a tag, or the cut, has turned some of its code into prose
+	}
 	const after = "\n\nafter"
 	if blocks := codeIn(safe + after); len(blocks) > 0 && blocks[len(blocks)-1].Stop > len(safe)+1 {
 		return stringx.Fence(safe) // it leaves a fence open, which would take in what follows
 	}
-	return stringx.Clip(safe, 2*maxAgentTextBytes)
+	return safe
 }
 
 // inertLine is inert for plain text, such as a title, which a squash makes a commit's subject.
