@@ -30,6 +30,9 @@ func ParseChanges(output string) (changes []Change) {
 		// A colon for each parent, then the modes, the ids and the status.
 		words := strings.Fields(strings.TrimLeft(fields[i], ":"))
 		sides := len(words) / 2
+		if sides < 2 {
+			continue
+		}
 		changes = append(changes, Change{Path: fields[i+1], OldMode: words[0], Mode: words[sides-1], ID: words[2*sides-1]})
 	}
 	return changes

@@ -77,6 +77,9 @@ func parseListing(listing string) (files []file) {
 	for fields := git.Split(listing); len(fields) > 1; fields = fields[2:] {
 		// The two modes, the two ids and the status.
 		words := strings.Fields(strings.TrimPrefix(fields[0], ":"))
+		if len(words) != 5 || words[4][0] == 'R' && len(fields) < 3 {
+			break
+		}
 		f := file{oldID: words[2], id: words[3]}
 		f.Index, f.OldMode, f.Mode, f.Status = len(files), words[0], words[1], wire.FileChanged
 		switch words[4][0] {
