@@ -121,3 +121,9 @@ soak:
 
 bench:
 	.ci/with-postgres --durable go test -tags integration -p 1 -timeout 0 -run '^$$' -bench '$(BENCH)' ./...
+
+# Each fuzz target in turn, with coverage guidance. FUZZ=REGEXP selects some of them.
+FUZZTIME := 5m
+.PHONY: fuzz
+fuzz:
+	FUZZTIME='$(FUZZTIME)' FUZZ='$(FUZZ)' .ci/fuzz
