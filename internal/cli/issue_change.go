@@ -77,7 +77,8 @@ func (a *app) issueEdit() *cobra.Command {
 
 func (a *app) issueRemove() *cobra.Command {
 	return &cobra.Command{
-		Use: "rm ISSUE", Short: "Delete an issue; its runs stay, and their transcripts, its workspace and its branch are freed", Args: exactly("ISSUE"),
+		Use: "rm ISSUE", Short: "Delete an issue; its runs stay, and their transcripts, its workspace and its branch are freed",
+		Args: exactly("ISSUE"),
 		RunE: a.onIssue(func(ctx context.Context, s *session, on issue.Issue, _ []string) (err error) {
 			if on, err = client.Call(ctx, s.Client, route.DeleteIssue.At(on.ID)); err != nil {
 				return err

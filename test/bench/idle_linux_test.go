@@ -44,8 +44,8 @@ func BenchmarkIdleAfterHistory(b *testing.B) {
 // work has an agent finish so many issues, a tenth of them on branches of a repository.
 func (s *site) work(b *testing.B, issues int) {
 	repository := testenv.TempDir(b)
-	mustRun(exec.Command("sh", "-ec", `cd "$0"; git init -q -b main; git -c user.name=T -c user.email=t@example.com commit -qm Start --allow-empty`,
-		repository))
+	const start = `cd "$0"; git init -q -b main; git -c user.name=T -c user.email=t@example.com commit -qm Start --allow-empty`
+	mustRun(exec.Command("sh", "-ec", start, repository))
 	project := s.post(b, s.acme+"/projects", M{"name": "Crag", "repository": repository})
 	agent := s.post(b, s.acme+"/agents", M{"name": "Ada", "command": []string{"sh", "-c", "echo done | tee note"}})
 	var ids []any
@@ -74,8 +74,8 @@ func (p *process) childrenCPU() time.Duration {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.pid))
 	check(p.b, err)
 	_, afterName, _ := strings.Cut(string(stat), ") ")
-	var user, system time.Duration
+	var user, system int64
 	_, err = fmt.Sscan(strings.Join(strings.Fields(afterName)[13:15], " "), &user, &system)
 	check(p.b, err)
-	return (user + system) * tick
+	return time.Duration(user+system) * tick
 }
