@@ -36,6 +36,7 @@ type fixture struct {
 	content              *blob.Content
 	providers            map[enum.Provider]provider.Open
 	replyPatience        time.Duration
+	sweepEvery           time.Duration
 	runs, spareFrom      int
 	sandbox              runner.SandboxPolicy
 
@@ -72,7 +73,7 @@ func (f *fixture) connect() {
 	f.check(err)
 	r, err := runner.New(runner.Config{
 		Home: f.home, Host: wire.Host{HostID: "host"}, Sandbox: f.sandbox, MaxRuns: 2, Bundles: cache, Providers: f.providers,
-		SpareFrom: f.spareFrom,
+		SpareFrom: f.spareFrom, SweepEvery: f.sweepEvery,
 	})
 	f.check(err)
 	r.SetReplyPatience(f.replyPatience)
