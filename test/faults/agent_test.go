@@ -26,7 +26,9 @@ type agent struct {
 
 	// lines is how many it was told to print, and tokens what it last reported to have used.
 	lines, tokens int
-	gone, killed  bool
+	// modelAnswers counts the whole answers that it got from the model, and failedFiles the times that it met a full disk.
+	modelAnswers, failedFiles int
+	gone, killed              bool
 }
 
 // admitAgents starts accepting connections from agents, and returns the address for them to dial.
@@ -57,6 +59,9 @@ func (c *campaign) attend(conn net.Conn) {
 	c.note("%s has an agent in the run %s, at %.9s", a.Issue, a.RunID, strings.TrimPrefix(a.Home, c.root))
 	if a.Crowded {
 		c.violated("one agent", "the run %s of %s started beside a live process of another", a.RunID, a.Issue)
+	}
+	if a.Key == modelKey {
+		c.violated("the key", "the run %s has the model's key", a.RunID)
 	}
 	c.update(func() {
 		a.task = c.task(a.Issue)
@@ -98,6 +103,9 @@ func (a *agent) work() {
 	if a.task.delegates && !a.delegate() {
 		return
 	}
+	if look(a.c, func() bool { return a.task.reviewed }) && !a.answerReview() {
+		return
+	}
 	if a.report() {
 		_ = a.tell(order{Exit: true}) // it may have been killed
 	}
@@ -121,6 +129,9 @@ func (a *agent) ask(o order) (got answer, alive bool) {
 	select {
 	case got, alive = <-a.heard:
 	case <-a.c.ctx.Done():
+	}
+	if got.DiskFull {
+		a.c.update(func() { a.failedFiles++ })
 	}
 	return got, alive
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/belay/belay/internal/testenv"
 )
 
+var quiet = log.New(io.Discard, "", 0)
+
 // blobStore is where the servers keep files, with a way to make their writes fail.
 type blobStore interface {
 	// url is BELAY_BLOB_URL.
@@ -40,7 +42,7 @@ func newBucket(c *campaign) *bucket {
 	target, err := url.Parse(b.minio.Endpoint)
 	must(c.t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ErrorLog = log.New(io.Discard, "", 0) // killed servers hang up
+	proxy.ErrorLog = quiet // killed servers hang up
 	b.front = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodPut || !b.failing.Load() {
 			proxy.ServeHTTP(w, r)
@@ -72,7 +74,7 @@ type disk struct{ c *campaign }
 func (disk) url() string { return "" }
 
 func (d disk) failWrites(bool) func() {
-	pending, lost := d.c.servers[0].path("blobs", ".pending"), d.c.path("lost")
+	pending, lost := d.c.servers[0].path("blobs", ".pending"), d.c.servers[0].path("..", "lost")
 	d.c.need(os.Rename(pending, lost))
 	return func() { d.c.need(errors.Join(os.RemoveAll(lost), os.Mkdir(pending, 0o700))) }
 }

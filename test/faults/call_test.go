@@ -42,6 +42,8 @@ type call struct {
 	runID string
 	// captures is true if the result is too large to return inline, and so is stored as a file.
 	captures bool
+	// byCodex is true if Codex makes the call, under an id of its own.
+	byCodex bool
 
 	fate  fate
 	sends int
@@ -126,7 +128,8 @@ func (c *campaign) recordAnswer(made *call, a answer) (result told, final bool) 
 		status, code = int(inner), result.Data.Code
 	}
 	c.update(func() {
-		if result.Error == "api_response_storage_failure" || made.effect == anAttachment && status >= http.StatusInternalServerError {
+		if result.Error == "api_response_storage_failure" || saysDiskIsFull(a.Body) ||
+			made.effect == anAttachment && status >= http.StatusInternalServerError {
 			c.pace.failedWrites++
 		}
 	})

@@ -32,10 +32,11 @@ const (
 type size struct {
 	seed           uint64
 	faults, issues int
+	clocks         bool
 }
 
 func (s size) String() string {
-	return fmt.Sprintf("-seed=%d -faults=%d -issues=%d", s.seed, s.faults, s.issues)
+	return fmt.Sprintf("-seed=%d -faults=%d -issues=%d -clocks=%t", s.seed, s.faults, s.issues, s.clocks)
 }
 
 // campaign is one arrangement of servers and runners under injected faults, with everything that the test observed of it.
@@ -48,15 +49,23 @@ type campaign struct {
 	stop context.CancelFunc
 	// helpers are the goroutines that end with ctx.
 	helpers sync.WaitGroup
-	diary   *os.File
+	// errands are the goroutines that follow an issue to its merge.
+	errands           sync.WaitGroup
+	merging, fetching sync.Mutex
+	diary             *os.File
+	began             time.Time
 
 	// postgres is nil on SQLite.
 	postgres *postgres
 	blobs    blobStore
 	shop     *shop
-	servers  []*server
-	runners  []*runner
-	company  company
+	model    *model
+	forge    *gitea
+	// desk is where the campaign runs git. No fault touches it.
+	desk    machine
+	servers []*server
+	runners []*runner
+	company company
 
 	// mu guards what follows, and the fields of servers, runners, agents and calls that change.
 	mu sync.Mutex
@@ -67,12 +76,15 @@ type campaign struct {
 	calls      []*call
 	tasks      map[string]*task
 	pace       pace
+	codex      codex
 	violations map[string]int
 }
 
 func newCampaign(t *testing.T, size size, clustered bool) *campaign {
 	c := &campaign{size: size, t: t, changed: make(chan struct{}), tasks: map[string]*task{}, violations: map[string]int{}}
-	c.pace.busy, c.pace.struck = map[string]bool{}, map[string]int{}
+	c.pace.busy, c.pace.struck, c.pace.held = map[string]bool{}, map[string]int{}, map[string]int{}
+	c.codex.calls = map[string]*call{}
+	testenv.Gitea(t) // skips the test now if it is missing
 	root, err := os.MkdirTemp("", "belay-campaign-")
 	must(t, err)
 	c.root, err = filepath.EvalSymlinks(root)
@@ -84,13 +96,11 @@ func newCampaign(t *testing.T, size size, clustered bool) *campaign {
 	c.diary, err = os.Create(c.path("logs", "campaign"))
 	must(t, err)
 	c.ctx, c.stop = context.WithCancel(context.Background())
-	// The binary gets a path inside the campaign's folder, by which its processes can be told from those of other campaigns.
-	must(t, os.Link(built, c.path("bin", "belay")))
 	c.blobs = disk{c}
 	if clustered {
 		c.postgres, c.blobs = newPostgres(c), newBucket(c)
 	}
-	c.shop = newShop(c)
+	c.shop, c.model = newShop(c), newModel(c)
 	c.layOutFleet()
 	t.Cleanup(func() {
 		c.stop()
@@ -103,7 +113,7 @@ func newCampaign(t *testing.T, size size, clustered bool) *campaign {
 func (c *campaign) keepOrRemove() {
 	_ = c.diary.Close()
 	if c.t.Failed() {
-		c.t.Logf("broken: %v\nrepeat with: go test ./test/faults -timeout 60m -args %v\nthe logs and homes are in %s",
+		c.t.Logf("broken: %v\nrepeat with: go test -tags integration ./test/faults -timeout 60m -args %v\nthe logs and homes are in %s",
 			c.violations, c.size, c.root)
 		return
 	}
@@ -113,24 +123,32 @@ func (c *campaign) keepOrRemove() {
 
 func (c *campaign) run() {
 	c.t.Log(c.size)
-	began := time.Now()
+	c.began = time.Now()
 	// The campaign runs in its own goroutine, because giving up exits the goroutine that does so.
 	var driver sync.WaitGroup
 	driver.Go(func() {
 		c.open()
 		c.injectFaults()
+		c.errands.Wait()
+		c.need(c.ctx.Err())
 		c.awaitRest()
+		c.checkUnmergedTrees()
+		c.checkCollection()
 		c.checkWhatIsLeft()
 		c.closeFleet()
 		database := c.openDatabase()
 		c.checkWrites(database)
+		c.checkMerges(database)
+		c.checkForge(database)
 		c.checkRuns(database)
 		c.checkQuotas(database)
 		c.checkSweep(database)
 		c.checkLogs()
-		c.checkEnoughHappened(database, time.Since(began))
+		c.checkEnoughHappened(database, time.Since(c.began))
 	})
 	driver.Wait()
+	c.stop()
+	c.errands.Wait()
 }
 
 func (c *campaign) path(parts ...string) string {

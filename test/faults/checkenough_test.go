@@ -24,19 +24,32 @@ func (c *campaign) checkEnoughHappened(b database, took time.Duration) {
 	also := map[string]int{
 		"mutations sent more than once": repeated,
 		"failed blob writes":            c.pace.failedWrites,
+		"writes to the forge":           len(c.forge.writes),
+	}
+	for _, a := range c.agents {
+		also["answers through the gateway"] += a.modelAnswers
+	}
+	also["mutations by Codex"] = 0
+	for _, made := range c.codex.calls {
+		if made.fate == acknowledged {
+			also["mutations by Codex"]++
+		}
 	}
 	for name, query := range map[string]string{
 		"retries":                   `runs WHERE wake_reason = 'retry'`,
 		"leases that ran out":       `runs WHERE reason LIKE '%stopped renewing%'`,
 		"pushes":                    `runs WHERE facts LIKE '%"delivery":"pushed"%'`,
+		"merges":                    `issues WHERE merged <> '' AND project_id = '` + c.company.projectID + `'`,
+		"merged pull requests":      `issues WHERE merged <> '' AND project_id = '` + c.company.forgeProjectID + `'`,
 		"captures":                  `assets WHERE kind = 'capture'`,
 		"events":                    `run_events`,
 		"orders of unknown outcome": `receipts WHERE ` + b.unknownOutcome(),
 	} {
 		also[name] = int(b.number(`SELECT COUNT(*) FROM ` + query))
 	}
-	c.t.Logf("%v in %v\nfaults: %s\nissues: %s\nruns: %s\nacknowledged mutations: %s\nalso: %s",
-		c.size, took.Round(time.Second), counts(c.pace.struck), counts(issues), counts(runs), counts(mutations), counts(also))
+	c.t.Logf("%v in %v\nfaults: %s\nissues: %s\nruns: %s\nacknowledged mutations: %s\nalso: %s\nheld until a fault: %s",
+		c.size, took.Round(time.Second), counts(c.pace.struck), counts(issues), counts(runs), counts(mutations), counts(also),
+		counts(c.pace.held))
 
 	for _, k := range c.kinds() {
 		also[k.name] = c.pace.struck[k.name]

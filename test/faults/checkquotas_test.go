@@ -43,13 +43,21 @@ func (c *campaign) checkCharges(b database) {
 // checkSpend follows tokens from the agents' reports through events and the ledger to the budget and the allowances.
 func (c *campaign) checkSpend(b database) {
 	type event struct{ RunID, Data string }
-	used := map[string]int{}
+	used, output := map[string]int{}, map[string]int{}
 	for _, e := range rows[event](b, `SELECT run_id, data FROM run_events WHERE kind = 'usage' ORDER BY run_id, seq`) {
-		used[e.RunID] = decode[struct{ Usage struct{ InputTokens int } }](c, e.Data).Usage.InputTokens
+		usage := decode[struct {
+			Usage struct{ InputTokens, OutputTokens int }
+		}](c, e.Data).Usage
+		used[e.RunID], output[e.RunID] = usage.InputTokens, usage.OutputTokens
 	}
 	for _, a := range c.agents {
 		if used[a.RunID] < a.tokens {
 			c.violated("quotas", "the run %s reported %d tokens, and its events have %d", a.RunID, a.tokens, used[a.RunID])
+		}
+		// These agents report no output, so all of it is the gateway's count.
+		if charged := output[a.RunID] / answerTokens; charged < a.modelAnswers || charged > c.model.asked[a.RunID] {
+			c.violated("quotas", "the run %s got %d of the model's %d answers, and was charged for %d",
+				a.RunID, a.modelAnswers, c.model.asked[a.RunID], charged)
 		}
 	}
 	type amount struct{ Runs, Input int }

@@ -6,15 +6,21 @@ import (
 	"strings"
 )
 
+// metFullDisk is the SQL condition for a run that says that it found no room.
+const metFullDisk = `(LOWER(reason || facts) LIKE '%no space left%' OR reason LIKE '%disk is full%')`
+
 func (c *campaign) checkRuns(b database) {
+	shownOnce := c.servers[0].clock.shownOnce
 	b.forbid("one agent",
 		`SELECT 'the runs ' || a.id || ' and ' || z.id || ' of ' || a.issue_identifier || ' overlap, or their fences do not grow'
 		FROM runs a JOIN runs z ON z.issue_id = a.issue_id AND z.id <> a.id AND z.started_at >= a.started_at
-		WHERE a.started_at > 0 AND (z.started_at < a.ended_at OR z.fence <= a.fence)`)
+		WHERE a.started_at > 0 AND (z.started_at < a.ended_at OR z.fence <= a.fence)
+		AND `+shownOnce("a.started_at")+` AND `+shownOnce("z.started_at"))
 	b.forbid("one agent", `SELECT 'the run ' || r.id || ' made ' || c.key || ' after its end'
-		FROM receipts c JOIN runs r ON r.id = c.run_id WHERE c.created_at > r.ended_at`)
+		FROM receipts c JOIN runs r ON r.id = c.run_id WHERE c.created_at > r.ended_at AND `+shownOnce("r.ended_at"))
 
-	b.forbid("done or blocked", `SELECT identifier || ' is ' || status FROM issues WHERE status NOT IN ('done', 'blocked')`)
+	b.forbid("done or blocked", `SELECT identifier || ' is ' || status FROM issues i WHERE status NOT IN ('done', 'blocked')
+		AND NOT (status = 'in_review' AND EXISTS (SELECT 1 FROM runs WHERE issue_id = i.id AND `+metFullDisk+`))`)
 	b.forbid("done or blocked", `SELECT 'the run ' || id || ' is ' || status FROM runs WHERE ended_at = 0`)
 	b.forbid("done or blocked", `SELECT identifier || ' is done, and no run of it succeeded' FROM issues i
 		WHERE status = 'done' AND NOT EXISTS (SELECT 1 FROM runs WHERE issue_id = i.id AND status = 'succeeded' AND report = 'done')`)
@@ -25,9 +31,9 @@ func (c *campaign) checkRuns(b database) {
 		WHERE i.status = 'blocked' AND NOT EXISTS (SELECT 1 FROM issues WHERE parent_id = i.id AND status = 'blocked')
 		AND NOT (EXISTS (SELECT 1 FROM notices WHERE issue_id = i.id) AND EXISTS (SELECT 1 FROM comments m WHERE m.issue_id = i.id
 			AND (m.run_id = r.id AND r.report = 'blocked' OR m.created_at = r.ended_at AND r.reason <> '' AND m.body LIKE '%' || r.reason || '%')))`)
-	// Only a killed agent process may count as a failed run. Counting any other fault would unfairly use up the issue's one retry.
+	// Only a killed agent process or a full disk may count as a failed run. Counting any other fault would unfairly use up the issue's one retry.
 	b.forbid("fair retries", `SELECT 'the run ' || id || ' of ' || issue_identifier || ' ' || status || ': ' || reason FROM runs
-		WHERE status IN ('failed', 'timed_out') AND reason NOT LIKE '%killed%'`)
+		WHERE status IN ('failed', 'timed_out') AND reason NOT LIKE '%killed%' AND NOT `+metFullDisk)
 
 	b.forbid("events", `SELECT 'the run ' || id || ' has a gap in its events' FROM runs r
 		WHERE event_count <> (SELECT COUNT(*) FROM run_events WHERE run_id = r.id)

@@ -38,7 +38,7 @@ func (c *campaign) checkWrites(b database) {
 			c.violated("once", "the %s %s, sent %d times, happened %d times", made.effect, made.mark, made.sends, happened)
 		case happened == 0 && made.fate == acknowledged:
 			c.violated("acknowledged", "the %s %s is not there", made.effect, made.mark)
-		case happened == 1 && !receipted:
+		case happened == 1 && !receipted && !made.byCodex:
 			c.violated("receipts", "the %s %s has no receipt", made.effect, made.mark)
 		case happened == 0 && receipted && made.effect != anOrder: // an order's receipt is written before the order is sent
 			c.violated("receipts", "the %s %s has a receipt, and did not happen", made.effect, made.mark)
@@ -46,7 +46,8 @@ func (c *campaign) checkWrites(b database) {
 			c.violated("acknowledged", "the attachment %s is not the file that was sent", made.mark)
 		}
 	}
-	for _, key := range rows[string](b, `SELECT key FROM receipts WHERE name = 'shop__placeOrder' AND NOT `+b.unknownOutcome()) {
+	for _, key := range rows[string](b, `SELECT key FROM receipts WHERE name = 'shop__placeOrder' AND key LIKE 'mark-%' AND NOT `+
+		b.unknownOutcome()) {
 		if effects[anOrder][key] == 0 {
 			c.violated("receipts", "the order %s has a receipt with an answer, and is not in the shop's log", key)
 		}
@@ -62,22 +63,29 @@ func (b database) unknownOutcome() string {
 	return `(CAST(response AS TEXT) LIKE '%api_outcome_unknown%')`
 }
 
-// checkBranches checks that each pushed commit is on its branch. An unfinished run's commit may have been replaced by a
-// later one that contains its work.
+// checkBranches checks that each pushed commit is on its branch, or was when that was merged. An unfinished run's commit may have
+// been replaced by a later one that contains its work.
 func (c *campaign) checkBranches(b database) {
-	type run struct{ ID, Status, Facts string }
-	trail := func(revision string) []string {
-		lines, _ := c.try("git", "-C", c.company.repository, "show", revision+":"+trailFile)
-		return strings.Fields(lines)
-	}
-	for _, r := range rows[run](b, `SELECT id, status, facts FROM runs WHERE facts LIKE '%"delivery":"pushed"%'`) {
-		facts := decode[struct{ Branch, HeadCommit string }](c, r.Facts)
-		pushed, atTip := trail(facts.HeadCommit), tally(trail(facts.Branch))
+	type run struct{ ID, Status, Facts, Issue, ProjectID, Merged string }
+	c.refresh(c.company.forgeCopy)
+	for _, r := range rows[run](b, `SELECT r.id, r.status, r.facts, i.identifier, i.project_id, i.merged
+		FROM runs r JOIN issues i ON i.id = r.issue_id WHERE r.facts LIKE '%"delivery":"pushed"%'`) {
+		repository, facts := c.company.repositories()[r.ProjectID], decode[struct{ Branch, HeadCommit string }](c, r.Facts)
+		tip := facts.Branch
+		if r.Merged != "" {
+			tip = c.task(r.Issue).tip
+		}
+		trail := func(revision string) []string {
+			lines, _ := c.git(repository, "show", revision+":"+trailFile(r.Issue))
+			return strings.Fields(lines)
+		}
+		pushed, atTip := trail(facts.HeadCommit), tally(trail(tip))
 		lost := slices.ContainsFunc(pushed, func(mark string) bool { return atTip[mark] == 0 })
-		if r.Status != "succeeded" && len(pushed) > 0 && !lost {
+		// The forge no longer serves a commit that was replaced.
+		if r.Status != "succeeded" && (len(pushed) > 0 || repository == c.company.forgeCopy) && !lost {
 			continue
 		}
-		if commits, err := c.try("git", "-C", c.company.repository, "rev-list", facts.Branch); !strings.Contains(commits, facts.HeadCommit) {
+		if commits, err := c.git(repository, "rev-list", tip); !strings.Contains(commits, facts.HeadCommit) {
 			c.violated("acknowledged", "the run %s pushed %s, which %s lacks (%v)", r.ID, facts.HeadCommit, facts.Branch, err)
 		}
 	}

@@ -5,6 +5,7 @@ package faults
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"sync"
 	"syscall"
@@ -22,6 +23,13 @@ const (
 	aRunner
 	// aLease targets a runner for so long that its leases expire and other runners take over its runs.
 	aLease
+	// aServersLeases targets a server for longer than a lease.
+	aServersLeases
+	// aClock targets the servers' clock, or a runner's.
+	aClock
+	theForge
+	// theNextCall targets whichever run comes next to the model or the forge.
+	theNextCall
 )
 
 // victim is the part that a fault hits.
@@ -30,6 +38,13 @@ type victim struct {
 	agent  *agent
 	*runner
 	random *rand.Rand
+}
+
+func (v victim) machine() *machine {
+	if v.server != nil {
+		return &v.server.machine
+	}
+	return &v.runner.machine
 }
 
 type kind struct {
@@ -89,6 +104,37 @@ var kinds = []kind{
 		c.reroute(func() { v.cut = true })
 		return func() { c.awaitTakeover(v.agent); c.reroute(func() { v.cut = false }) }
 	}},
+	{"freeze a server", 14, aServer, func(c *campaign, v victim) func() {
+		thaw := c.freezeServer(v.server)
+		// Belay takes a gap of two seconds for a sleep of its machine, so the pauses lie on both sides of that.
+		return func() { c.pause(time.Duration(v.random.Int64N(int64(3 * time.Second)))); thaw() }
+	}},
+	{"freeze a server past its leases", 2, aServersLeases, func(c *campaign, v victim) func() {
+		thaw := c.freezeServer(v.server)
+		return func() {
+			c.pause((leaseSeconds + 1) * time.Second)
+			if len(c.servers) > 1 { // the other must get the company's lock, which this one may hold
+				c.change(http.MethodPost, aProject, "/api/companies/"+c.company.id+"/projects", `{"name": "MARK"}`)
+			}
+			thaw()
+		}
+	}},
+	{"fail a model call", 10, theNextCall, failModelCall},
+	{"kill Codex", 3, theNextCall, killCodex},
+	{"lose the forge's answer", 5, theNextCall, loseForgesAnswer},
+	{"take the forge down", 6, theForge, takeForgeDown},
+}
+
+// diskKinds need a mount namespace.
+var diskKinds = []kind{
+	{"fill a server's disk", 12, aServer, fillServersDisk},
+	{"fill a runner's disk", 12, aRunner, fillRunnersDisk},
+}
+
+// clockKinds need the build with another time.Now.
+var clockKinds = []kind{
+	{"set a clock forward", 8, aClock, jumpClock(1)},
+	{"set a clock back", 8, aClock, jumpClock(-1)},
 }
 
 func restartPostgres(signal syscall.Signal) func(*campaign, victim) func() {
@@ -99,7 +145,14 @@ func restartPostgres(signal syscall.Signal) func(*campaign, victim) func() {
 }
 
 func (c *campaign) kinds() []kind {
-	return slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return k.target == theDatabase && c.postgres == nil })
+	all := slices.Clone(kinds)
+	if mayMount() {
+		all = append(all, diskKinds...)
+	}
+	if c.clocks {
+		all = append(all, clockKinds...)
+	}
+	return slices.DeleteFunc(all, func(k kind) bool { return k.target == theDatabase && c.postgres == nil })
 }
 
 // plan lists the faults to inject: each kind once, and the rest drawn by weight.
@@ -128,7 +181,7 @@ func (c *campaign) inject(k kind, random *rand.Rand, healing *sync.WaitGroup) {
 	for ; heal == nil; heal = k.strike(c, v) { // its victim was dead already
 		v, _ = c.choose(k, random)
 	}
-	c.update(func() { c.pace.struck[k.name]++ })
+	c.update(func() { c.pace.struck[k.name]++; c.pace.strikes++ })
 	healing.Go(func() {
 		heal()
 		c.note("healed: %s %v", k.name, parts)
@@ -149,6 +202,18 @@ func (c *campaign) choose(k kind, random *rand.Rand) (v victim, parts []string) 
 		c.update(func() { c.pace.busy[part], parts = true, append(parts, part) })
 	}
 	switch k.target {
+	case theNextCall:
+	case theForge:
+		take("forge")
+	case aClock:
+		if random.IntN(2) == 0 {
+			v.server = c.servers[0]
+		} else {
+			v.runner = c.runners[random.IntN(len(c.runners))]
+		}
+	case aServersLeases:
+		take("a lease")
+		fallthrough
 	case aServer:
 		v.server = c.servers[random.IntN(len(c.servers))]
 		take(v.server.name)
@@ -174,8 +239,7 @@ func (c *campaign) choose(k kind, random *rand.Rand) (v victim, parts []string) 
 
 // linger keeps a short fault active for a seeded time, while the agents keep working.
 func (c *campaign) linger(v victim) {
-	c.update(func() { c.pace.demand++ })
-	defer c.update(func() { c.pace.demand-- })
+	defer c.demandWork()()
 	c.pause(time.Duration(v.random.Int64N(int64(400 * time.Millisecond))))
 }
 
@@ -185,7 +249,7 @@ func (c *campaign) awaitTakeover(of *agent) {
 		if look(c, func() bool { return of.task.agents > of.ordinal }) {
 			return nil
 		}
-		if status := get[identified](c, "/api/issues/"+of.Issue).Status; status == "done" || status == "blocked" {
+		if status := get[identified](c, "/api/issues/"+of.Issue).Status; status == "done" || status == "blocked" || status == "in_review" {
 			return nil
 		}
 		return fmt.Errorf("no other runner takes %s over from the run %s", of.Issue, of.RunID)

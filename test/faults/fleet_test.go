@@ -26,6 +26,7 @@ const (
 type machine struct {
 	name, home string
 	process    *process
+	clock      *clock
 }
 
 func (m *machine) path(parts ...string) string {
@@ -46,23 +47,31 @@ type runner struct {
 }
 
 func (c *campaign) layOutFleet() {
-	place := func(name string) machine {
-		must(c.t, os.MkdirAll(c.path(name, "tmp"), 0o700))
-		return machine{name: name, home: c.path(name, "belay")}
+	place := func(name string, k *clock) machine {
+		must(c.t, os.Mkdir(c.path(name), 0o700))
+		if mayMount() {
+			c.mountDisk(c.path(name))
+		}
+		must(c.t, os.Mkdir(c.path(name, "tmp"), 0o700))
+		return machine{name: name, home: c.path(name, "belay"), clock: k}
 	}
-	c.servers = []*server{{machine: place("server-1")}}
+	serversClock := newClock(c, "servers")
+	c.desk = place("desk", serversClock)
+	c.servers = []*server{{machine: place("server-1", serversClock)}}
 	if c.postgres != nil {
-		c.servers = append(c.servers, &server{machine: place("server-2")})
+		c.servers = append(c.servers, &server{machine: place("server-2", serversClock)})
 	}
 	for i := range 3 {
-		c.runners = append(c.runners, &runner{machine: place(fmt.Sprint("runner-", i+1)), link: testenv.NewProxy(c.t, "")})
+		name := fmt.Sprint("runner-", i+1)
+		c.runners = append(c.runners, &runner{machine: place(name, newClock(c, name)), link: testenv.NewProxy(c.t, "")})
 	}
 	// Only these programs, so that no agent installed on the machine can be found.
 	for _, name := range []string{
-		"git", "sh", "cat", "grep", "head", "tail", "sed", "sleep", "ls", "rm", "mkdir", "mv", "env", "find", "chmod", "cp",
+		"git", "sh", "cat", "grep", "head", "tail", "sed", "sleep", "ls", "rm", "mkdir", "mv", "env", "find", "chmod", "cp", "bash",
 	} {
 		must(c.t, os.Symlink(testenv.Program(c.t, name), c.path("bin", name)))
 	}
+	must(c.t, os.Symlink(testenv.Codex(c.t), c.path("bin", "codex")))
 }
 
 func (c *campaign) machines() (all []*machine) {
@@ -76,7 +85,11 @@ func (c *campaign) machines() (all []*machine) {
 }
 
 func (c *campaign) command(on *machine, env []string, program string, args ...string) *exec.Cmd {
-	command := exec.Command(c.path("bin", program), args...)
+	path := c.path("bin", program)
+	if program == "belay" {
+		path = on.clock.binary
+	}
+	command := exec.Command(path, args...)
 	command.Dir = c.path(on.name)
 	command.Env = append(env, "PATH="+c.path("bin"), "HOME="+command.Dir, "TMPDIR="+c.path(on.name, "tmp"), "BELAY_HOME="+on.home)
 	return command
@@ -84,12 +97,15 @@ func (c *campaign) command(on *machine, env []string, program string, args ...st
 
 // try runs a program on the first server's machine.
 func (c *campaign) try(program string, args ...string) (string, error) {
+	return output(c.command(&c.servers[0].machine, nil, program, args...))
+}
+
+func output(command *exec.Cmd) (string, error) {
 	var complaint strings.Builder
-	command := c.command(&c.servers[0].machine, nil, program, args...)
 	command.Stderr = &complaint
 	printed, err := command.Output()
 	if err != nil {
-		err = fmt.Errorf("%s %q: %w\n%s%s", program, args, err, printed, &complaint)
+		err = fmt.Errorf("%q: %w\n%s%s", command.Args, err, printed, &complaint)
 	}
 	return strings.TrimSpace(string(printed)), err
 }
@@ -100,11 +116,20 @@ func (c *campaign) do(program string, args ...string) string {
 	return printed
 }
 
+// feed runs a command that reads a secret.
+func (c *campaign) feed(input string, args ...string) {
+	command := c.command(&c.servers[0].machine, nil, "belay", args...)
+	command.Stdin = strings.NewReader(input)
+	_, err := output(command)
+	c.need(err)
+}
+
 // startServer starts a server. On SQLite the single server also runs its built-in runner, as it does by default.
 func (c *campaign) startServer(s *server) {
 	args := []string{"serve", "--addr", "127.0.0.1:0", "--max-runs", "2"}
 	env := []string{
 		fmt.Sprint("BELAY_LEASE_SECONDS=", leaseSeconds), fmt.Sprint("BELAY_CAPTURE_RUN_MAX_BYTES=", runQuota), "BELAY_BLOB_URL=" + c.blobs.url(),
+		"BELAY_FORGE_POLL_SECONDS=2",
 	}
 	if c.postgres != nil {
 		args = append(args, "--no-runner")
@@ -117,6 +142,17 @@ func (c *campaign) startServer(s *server) {
 func (c *campaign) endServer(s *server, signal syscall.Signal) *os.ProcessState {
 	c.reroute(func() { s.url = "" })
 	return c.end(s.process, signal)
+}
+
+// freezeServer stops a server's process. New connections go to another, as behind a load balancer, and open ones hang.
+func (c *campaign) freezeServer(s *server) (thaw func()) {
+	var url string
+	c.need(s.process.Signal(syscall.SIGSTOP))
+	c.reroute(func() { url, s.url = s.url, "" })
+	return func() {
+		c.need(s.process.Signal(syscall.SIGCONT))
+		c.reroute(func() { s.url = url })
+	}
 }
 
 func (c *campaign) startRunner(r *runner) {

@@ -7,10 +7,17 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
-// window is how many issues are kept at work at a time.
-const window = 6
+const (
+	// window is how many issues are kept at work at a time.
+	window = 6
+	// codexEvery is how many issues go to the campaign's own agent for each that goes to Codex.
+	codexEvery = 16
+	maxHold    = 3 * time.Second
+)
 
 // pace is the campaign's progress, by which it times its faults.
 type pace struct {
@@ -20,16 +27,49 @@ type pace struct {
 	answers, failedWrites int
 	// faults counts the faults that have begun, and healed those that have ended.
 	faults, healed int
-	struck         map[string]int
+	// strikes counts the faults that have taken effect, and struck does so by kind.
+	strikes int
+	struck  map[string]int
+	// held counts, by what they were, the answers that were held back until a fault had struck.
+	held map[string]int
+	// injecting is true until the last fault has struck.
+	injecting bool
 	// busy holds the parts that are under a fault.
 	busy map[string]bool
 }
 
 // workUntil is like await, and keeps the agents working while it waits.
 func (c *campaign) workUntil(what string, holds func() bool) {
-	c.update(func() { c.pace.demand++ })
-	defer c.update(func() { c.pace.demand-- })
+	defer c.demandWork()()
 	c.await(what, holds)
+}
+
+// demandWork keeps the agents working until the returned function is called.
+func (c *campaign) demandWork() (enough func()) {
+	c.update(func() { c.pace.demand++ })
+	return func() { c.update(func() { c.pace.demand-- }) }
+}
+
+// holdForAFault delays an answer until the next fault has struck, so that faults fall between an effect and the news of it.
+// It gives up after maxHold, since the next fault may be waiting for this very answer.
+func (c *campaign) holdForAFault(what string) {
+	before := look(c, func() int { return c.pace.strikes })
+	for limit := time.After(maxHold); ; {
+		c.mu.Lock()
+		now, changed := c.pace, c.changed
+		c.mu.Unlock()
+		if now.strikes > before {
+			c.update(func() { c.pace.held[what]++ })
+		}
+		if now.strikes > before || !now.injecting {
+			return
+		}
+		select {
+		case <-changed:
+		case <-limit:
+			return
+		}
+	}
 }
 
 func (c *campaign) awaitAnswers(count int) {
@@ -42,15 +82,24 @@ func (c *campaign) injectFaults() {
 	plan := c.plan()
 	var healing sync.WaitGroup
 	defer healing.Wait()
+	c.update(func() { c.pace.injecting = true })
+	var healed atomic.Bool
+	c.follow(func() {
+		for ; !healed.Load(); c.pause(followInterval) {
+			c.revive()
+		}
+	})
 	var filed []*task
 	for i, next := range plan {
 		for due := window + (c.issues-window)*(i+1)/len(plan); len(filed) < due; {
 			c.awaitRoom()
 			if filed = append(filed, c.file(len(filed))); len(filed) > window {
-				c.update(func() { filed[len(filed)-window-1].keepWorking = false })
+				c.release(filed[len(filed)-window-1])
+			}
+			if len(filed)%codexEvery == window+1 {
+				c.fileForCodex()
 			}
 		}
-		c.revive()
 		random := c.random(fmt.Sprint("fault ", i))
 		if remark := random.IntN(20); remark < 4 {
 			issue := c.pickAgent(random, func(*agent) bool { return true }).Issue
@@ -59,18 +108,18 @@ func (c *campaign) injectFaults() {
 		c.awaitAnswers(1 + random.IntN(30))
 		c.inject(next, random, &healing)
 	}
+	c.update(func() { c.pace.injecting = false })
 	healing.Wait()
-	c.update(func() {
-		for _, part := range filed {
-			part.keepWorking = false
-		}
-	})
+	healed.Store(true)
+	for _, part := range filed[len(filed)-window:] {
+		c.release(part)
+	}
 }
 
 // awaitRoom waits until there is room for another issue. Issues that only wait in a queue would not be exposed to faults.
 func (c *campaign) awaitRoom() {
 	c.need(c.poll(patience, func() error {
-		if live := c.liveRuns(); live > window+2 {
+		if live := c.liveRuns(); live > window+4 {
 			return fmt.Errorf("%d runs stay live", live)
 		}
 		return nil
@@ -82,9 +131,11 @@ func (c *campaign) revive() {
 	if look(c, func() int { return len(c.agentsAtWork()) }) >= window-1 {
 		return
 	}
-	for _, blocked := range get[[]identified](c, "/api/companies/"+c.company.id+"/issues?limit=500&status=blocked") {
-		if look(c, func() bool { return c.task(blocked.Identifier).keepWorking }) {
-			c.comment(blocked.Identifier, false)
+	for _, status := range []string{"blocked", "in_review"} {
+		for _, stopped := range get[[]identified](c, "/api/companies/"+c.company.id+"/issues?limit=500&status="+status) {
+			if look(c, func() bool { return c.task(stopped.Identifier).keepWorking }) {
+				c.comment(stopped.Identifier, false)
+			}
 		}
 	}
 }

@@ -12,8 +12,16 @@ import (
 
 // company is what the operator set up.
 type company struct {
-	id, projectID, agentID, repository string
-	token, runnerToken                 string
+	id, agentID, codexID string
+	// The first project's repository is a bare one. The second's is on the forge, and forgeCopy is the campaign's copy of it.
+	projectID, repository     string
+	forgeProjectID, forgeCopy string
+	token, runnerToken        string
+}
+
+// repositories returns the folder in which to read each project's branches, by the project's id.
+func (co company) repositories() map[string]string {
+	return map[string]string{co.projectID: co.repository, co.forgeProjectID: co.forgeCopy}
 }
 
 // task says how the agents of an issue behave. With the zero value, which sub-issues have, they finish as soon as they can.
@@ -23,6 +31,12 @@ type task struct {
 	stubborn, delegates, givesUp bool
 	delegation                   *call
 	agents                       int
+	// errand, if set, is what a person does once the agent may finish.
+	errand func()
+	// reviewed is set once its pull request has a line comment.
+	reviewed bool
+	// tip is the commit that its branch was last seen at, with the issue done.
+	tip string
 }
 
 // task returns the task of an issue. The caller holds mu.
@@ -33,7 +47,7 @@ func (c *campaign) task(identifier string) *task {
 	return c.tasks[identifier]
 }
 
-type identified struct{ ID, Identifier, Status string }
+type identified struct{ ID, Identifier, Title, Status string }
 
 // open starts the fleet, and sets it up from the command line.
 func (c *campaign) open() {
@@ -48,27 +62,30 @@ func (c *campaign) open() {
 	self, err := os.Executable()
 	c.need(err)
 	c.need(os.WriteFile(c.path("shop.yaml"), []byte(shopAPI), 0o600))
-	co := company{token: strings.TrimSpace(string(token)), repository: c.path("wall.git")}
-	c.do("git", "init", "--quiet", "--initial-branch=main", c.path("wall"))
-	// The work that a killed runner kept is later merged with what the retry pushed. A scripted agent cannot resolve a
-	// conflict, so the files use git's union merge.
-	c.need(os.WriteFile(c.path("wall", ".gitattributes"), []byte("*.txt merge=union\n"), 0o644))
-	c.do("git", "-C", c.path("wall"), "add", ".")
-	c.do("git", "-C", c.path("wall"), "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--quiet", "-m", "Begin")
-	c.do("git", "clone", "--quiet", "--bare", c.path("wall"), co.repository)
+	co := company{token: strings.TrimSpace(string(token)), repository: c.makeRepository(self), forgeCopy: c.path("forge.git")}
+	c.forge = c.openForge()
+	c.do("git", "init", "--quiet", "--bare", co.forgeCopy)
 	co.id = decode[identified](c, c.do("belay", "company", "add", "Acme", "--json",
 		"--allowance-runs", "1000000", "--allowance-tokens", "1000000000000")).ID
 	co.projectID = decode[identified](c,
-		c.do("belay", "project", "add", "wall", "--repository", "file://"+co.repository, "--description", padding, "--json")).ID
+		c.do("belay", "project", "add", "wall", "--repository", "file://"+co.repository, "--description", padding, "--check", c.checkCommand(),
+			"--json")).ID
+	co.forgeProjectID = decode[identified](c,
+		c.do("belay", "project", "add", "app", "--repository", c.forge.repo.Remote(), "--pr", "--check", c.checkCommand(), "--json")).ID
 	co.runnerToken = c.do("belay", "runner", "add", "fleet")
 	c.company = co
 	c.do("belay", "budget", "add", "all", "--period", "total", "--tokens", "1000000000000")
 	c.do("belay", "connection", "add", "shop", "--url", c.shop.URL, "--openapi", c.path("shop.yaml"))
+	c.feed(modelKey, "secret", "add", "OPENAI_API_KEY")
 	orders := c.admitAgents()
 	agent := c.do("belay", "agent", "add", "dev", "--json", "--project", "wall", "--read", self, "--write", c.path("locks"),
-		"--allow", orders, "--", self, agentArgument, orders, c.path("locks"))
+		"--secret", "OPENAI_API_KEY", "--base-url", c.model.url, "--allow", orders, "--", self, agentArgument, orders, c.path("locks"))
 	c.company.agentID = decode[identified](c, agent).ID
+	c.company.codexID = decode[identified](c, c.do("belay", "agent", "add", "codex", "--json", "--provider", "codex", "--model", "mock-model",
+		"--secret", "OPENAI_API_KEY", "--base-url", c.model.url, "--write", c.path("locks"))).ID
 	c.do("belay", "agent", "grant", "dev", "shop")
+	c.do("belay", "agent", "grant", "codex", "shop")
+	c.feed(c.forge.bot.Token, "forge", "add", "gitea", "--url", c.forge.URL, "--agent", "dev")
 	for _, r := range c.runners {
 		c.startRunner(r)
 	}
@@ -109,18 +126,46 @@ func (c *campaign) change(method string, leaves effect, path, body string) answe
 
 // file creates an issue, and assigns it only after recording how its agents are to behave.
 func (c *campaign) file(number int) *task {
+	part := &task{keepWorking: true, stubborn: number%4 == 1, delegates: number%10 == 6, givesUp: number%20 == 11}
+	var project, identifier string
+	switch {
+	case number%3 == 0:
+		project = c.company.projectID
+		if number%12 != 9 { // some branches stay, for the checks at the end
+			part.errand = func() { c.mergeWhenDone(identifier, number%2 == 0) }
+		}
+	case number%18 == 1:
+		project, part.errand = c.company.forgeProjectID, func() { c.forge.mergeWhenDone(identifier, true) }
+	}
+	if part.delegates || part.givesUp { // these may stay blocked
+		part.errand = nil
+	}
+	identifier = c.create(project)
+	c.update(func() { c.tasks[identifier] = part })
+	c.assign(identifier, c.company.agentID)
+	return part
+}
+
+func (c *campaign) create(projectID string) (identifier string) {
 	project := "null"
-	if number%3 == 0 {
-		project = fmt.Sprintf("%q", c.company.projectID)
+	if projectID != "" {
+		project = fmt.Sprintf("%q", projectID)
 	}
 	made := c.change(http.MethodPost, anIssue, "/api/companies/"+c.company.id+"/issues",
 		fmt.Sprintf(`{"title": "MARK", "projectId": %s}`, project))
-	identifier := decode[identified](c, made.Body).Identifier
-	part := &task{keepWorking: true, stubborn: number%4 == 1, delegates: number%10 == 6, givesUp: number%20 == 11}
-	c.update(func() { c.tasks[identifier] = part })
-	c.change(http.MethodPatch, noEffect, "/api/issues/"+identifier,
-		fmt.Sprintf(`{"assigneeAgentId": %q, "status": "todo"}`, c.company.agentID))
-	return part
+	return decode[identified](c, made.Body).Identifier
+}
+
+func (c *campaign) assign(identifier, agentID string) {
+	c.change(http.MethodPatch, noEffect, "/api/issues/"+identifier, fmt.Sprintf(`{"assigneeAgentId": %q, "status": "todo"}`, agentID))
+}
+
+// release lets an issue's agent finish.
+func (c *campaign) release(part *task) {
+	c.update(func() { part.keepWorking = false })
+	if part.errand != nil {
+		c.follow(part.errand)
+	}
 }
 
 // comment adds a comment to an issue, which starts another run. With interrupt set, the live run is cancelled first.

@@ -23,7 +23,7 @@ const agentArgument = "act-as-agent"
 
 // greeting is the first message that an agent sends to the campaign.
 type greeting struct {
-	RunID, Issue, Home string
+	RunID, Issue, Home, Key string
 	// Crowded says that a process of another run of the issue is alive.
 	Crowded bool
 }
@@ -32,6 +32,8 @@ type greeting struct {
 type order struct {
 	// Path is a path of the run's tool endpoint or, if IdempotencyKey is set, of the server's API.
 	Path, Body, IdempotencyKey string
+	// ToModel makes Path a path of the model's gateway.
+	ToModel bool
 	// Say is printed first, and File written to workFile.
 	Say, File string
 	// Stubborn makes the agent ignore SIGTERM from now on. Exit makes it exit successfully instead of sending a request.
@@ -41,18 +43,24 @@ type order struct {
 	Die bool
 }
 
-const workFile = "work.txt"
+// workFile has the issue in its name, so that branches merge without conflicts.
+func workFile(issue string) string { return "work-" + issue + ".txt" }
 
 // trailFile gains a line at each write of workFile, so a commit that has lost earlier work lacks a line.
-const trailFile = "trail.txt"
+func trailFile(issue string) string { return "trail-" + issue + ".txt" }
 
-func writeWork(text string) error {
-	trail, err := os.OpenFile(trailFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+// writeWork begins with a draft, which needs new room on the disk even when the other two files do not.
+func writeWork(issue, text string) error {
+	draft := filepath.Join(os.Getenv("HOME"), "draft")
+	if err := os.WriteFile(draft, []byte(text), 0o644); err != nil {
+		return err
+	}
+	trail, err := os.OpenFile(trailFile(issue), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(trail, text)
-	return errors.Join(err, trail.Close(), os.WriteFile(workFile, []byte(text), 0o644))
+	return errors.Join(err, trail.Close(), os.WriteFile(workFile(issue), []byte(text), 0o644), os.Remove(draft))
 }
 
 // answer is the result of an HTTP request, and also what an agent sends back for an order. If no complete response arrived,
@@ -62,6 +70,8 @@ type answer struct {
 	Body   string
 	// Dying is set in the last message of an agent that was ordered to die.
 	Dying bool
+	// DiskFull says that the agent could not write its files, and so sent no request.
+	DiskFull bool
 }
 
 func actAsAgent(campaignAddress, locks string) int {
@@ -74,6 +84,7 @@ func actAsAgent(campaignAddress, locks string) int {
 
 func obey(campaignAddress, locks string) error {
 	hello := greeting{RunID: os.Getenv("BELAY_RUN_ID"), Issue: os.Getenv("BELAY_ISSUE"), Home: os.Getenv("HOME")}
+	hello.Key = os.Getenv("OPENAI_API_KEY")
 	// A file lock shows reliably whether an earlier agent is alive: the kernel holds it for as long as that agent or its
 	// detached child exists.
 	lock, err := os.Create(filepath.Join(locks, hello.Issue))
@@ -102,15 +113,20 @@ func obey(campaignAddress, locks string) error {
 		}
 		fmt.Print(next.Say)
 		if next.File != "" {
-			if err := writeWork(next.File); err != nil {
+			if err = writeWork(hello.Issue, next.File); errors.Is(err, syscall.ENOSPC) {
+				err = answers.Encode(answer{Body: err.Error(), DiskFull: true})
+				continue
+			} else if err != nil {
 				return err
 			}
 		}
-		base := os.Getenv("BELAY_TOOLS_URL")
-		if next.IdempotencyKey != "" {
+		base, token := os.Getenv("BELAY_TOOLS_URL"), os.Getenv("BELAY_RUN_TOKEN")
+		if next.ToModel {
+			base, token = os.Getenv("OPENAI_BASE_URL"), hello.Key
+		} else if next.IdempotencyKey != "" {
 			base = os.Getenv("BELAY_URL")
 		}
-		err = answers.Encode(send(http.MethodPost, base, os.Getenv("BELAY_RUN_TOKEN"), next))
+		err = answers.Encode(send(http.MethodPost, base, token, next))
 	}
 	return err
 }

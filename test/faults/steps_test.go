@@ -26,10 +26,11 @@ var steps = []func(*agent) bool{
 	func(a *agent) bool { return a.tool(anOrder, false, "shop__placeOrder", `{"id": "MARK"}`) },
 	func(a *agent) bool { return a.tool(anOrder, true, "shop__placeOrder", `{"id": "MARK", "large": true}`) },
 	func(a *agent) bool {
-		return a.tool(anAttachment, false, "register_deliverable", fmt.Sprintf(`{"path": %q, "title": "MARK"}`, workFile))
+		return a.tool(anAttachment, false, "register_deliverable", fmt.Sprintf(`{"path": %q, "title": "MARK"}`, workFile(a.Issue)))
 	},
 	(*agent).commentOverREST,
 	(*agent).reportUsage,
+	(*agent).askModel,
 }
 
 func toolOrder(name, callID, arguments string) order {
@@ -68,6 +69,13 @@ func (a *agent) delegate() bool {
 		}
 	})
 	return a.make(made, toolOrder("create_task", made.mark, fmt.Sprintf(`{"title": %q, "idempotencyKey": "part"}`, made.mark)))
+}
+
+// answerReview goes on whatever the answer, since the run may have begun before the review came.
+func (a *agent) answerReview() bool {
+	mark := a.c.newCall(a.RunID, noEffect).mark
+	_, alive := a.ask(toolOrder("answer_line_comment", mark, fmt.Sprintf(`{"number": 1, "answer": %q}`, mark)))
+	return alive
 }
 
 func (a *agent) report() bool {
