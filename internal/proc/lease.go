@@ -41,8 +41,12 @@ func NewTimeLimit(limit time.Duration) *Lease {
 func (l *Lease) Extend(deadline time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if now, deadline := awake.Now(), deadline.Round(0); now < l.end && deadline.After(l.deadline) {
-		l.set(deadline, max(l.end, now+time.Until(deadline)))
+	// Only the wall clock counts a suspend, and only the monotonic one is right after the wall clock was set back.
+	now, reading := awake.Now(), time.Now()
+	left := min(deadline.Sub(reading), deadline.Round(0).Sub(reading))
+	deadline = reading.Round(0).Add(left)
+	if now < l.end && (deadline.After(l.deadline) || now+left > l.end) {
+		l.set(deadline, max(l.end, now+left))
 	}
 }
 
