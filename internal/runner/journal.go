@@ -20,14 +20,16 @@ const (
 
 // journal is the on-disk copy of an outbox: one JSON line for the header, then one for each event. It protects against
 // the runner being killed. It is not fsynced, because a machine that reboots has lost its leases anyway. After a write
-// error the journal is disabled and the run continues from memory. The methods that an outbox calls do nothing on a nil
-// journal.
+// error, as on a full disk, the run continues from memory, and the journal is written anew as soon as that works. The methods
+// that an outbox calls do nothing on a nil journal.
 type journal struct {
 	path   string
 	header journalHeader
 	log    *slog.Logger
 	file   *os.File
 	size   int
+	// broken is set from a write error until the next rewrite that succeeds.
+	broken bool
 }
 
 type journalHeader struct {
@@ -61,6 +63,14 @@ func (j *journal) append(event wire.Event) {
 	}
 }
 
+// restore tries to write a broken journal anew.
+func (j *journal) restore(acknowledged int64, pending []wire.Event) {
+	if j != nil && j.broken {
+		j.header.After = acknowledged
+		j.rewrite(pending)
+	}
+}
+
 func (j *journal) compact(acknowledged int64, pending []wire.Event) {
 	if j != nil && j.file != nil && j.size > maxJournalBytes {
 		j.header.After = acknowledged
@@ -69,7 +79,7 @@ func (j *journal) compact(acknowledged int64, pending []wire.Event) {
 }
 
 func (j *journal) rewrite(events []wire.Event) {
-	j.close(true)
+	j.closeFile()
 	staging := j.path + ".new"
 	var err error
 	j.size = 0
@@ -84,6 +94,10 @@ func (j *journal) rewrite(events []wire.Event) {
 	} else {
 		_ = os.Remove(staging)
 	}
+	if err == nil && j.broken {
+		j.log.Info("a run's events are on disk again", "run", j.header.RunID)
+		j.broken = false
+	}
 	j.disableOnError(err)
 }
 
@@ -94,20 +108,29 @@ func (j *journal) write(value any) error {
 }
 
 func (j *journal) disableOnError(err error) {
-	if err != nil {
-		j.log.Warn("a run's events are held only in memory", "run", j.header.RunID, "error", err)
-		j.close(false)
+	if err == nil {
+		return
 	}
+	if !j.broken {
+		j.log.Warn("a run's events are held only in memory", "run", j.header.RunID, "error", err)
+	}
+	j.close(false)
+	j.broken = true
+}
+
+func (j *journal) closeFile() {
+	if j.file != nil {
+		_ = j.file.Close() // every write was checked
+	}
+	j.file = nil
 }
 
 func (j *journal) close(keep bool) {
 	if j == nil {
 		return
 	}
-	if j.file != nil {
-		_ = j.file.Close() // every write was checked
-	}
-	j.file = nil
+	j.closeFile()
+	j.broken = false
 	if !keep {
 		_ = os.Remove(j.path)
 	}

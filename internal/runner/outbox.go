@@ -57,6 +57,7 @@ func (o *outbox) put(event wire.Event) {
 	event.Seq = o.lastSeq + 1
 	o.journal.append(event)
 	o.add(event)
+	o.journal.restore(o.lastSeq-int64(len(o.events)), o.events)
 }
 
 // add queues an event that already has its sequence number. The caller holds mu.

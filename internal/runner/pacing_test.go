@@ -117,3 +117,26 @@ func TestTheTimeFromACommandToItsResultIsNoSilence(t *testing.T) {
 		}
 	})
 }
+
+func TestJournalIsWrittenAgainOnceItCanBe(t *testing.T) {
+	r := &Runner{config: Config{Home: t.TempDir(), Log: slog.New(slog.DiscardHandler)}}
+	// The journals' folder is missing, so writes fail.
+	o := newOutbox(r.newJournal(wire.Start{Lease: wire.Lease{RunID: "run"}, Issue: wire.Issue{ID: "issue"}}))
+	defer o.abandon(false)
+	o.put(wire.Event{Text: []byte("stored")})
+	o.put(wire.Event{Text: []byte("pending")})
+	o.acknowledge(1)
+	if err := os.MkdirAll(r.journals(), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	o.put(wire.Event{Text: []byte("later")})
+	o.put(wire.Event{Text: []byte("last")})
+
+	read, err := readJournal(o.journal.path, slog.Default())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(read.events) != 3 || string(read.events[0].Text) != "pending" || read.lastSeq != 4 {
+		t.Errorf("the journal has %+v, want the events 2 to 4", read.events)
+	}
+}

@@ -74,3 +74,19 @@ func (c *campaign) checkLogs() {
 		}
 	}
 }
+
+var journalNews = regexp.MustCompile(`msg="a run's events are (held only in memory|on disk again)" run=(\S+)`)
+
+// runsHeldInMemory returns the runs whose runner found no room for their events, and never again did. If it was killed then, the
+// events that it had not yet sent are lost.
+func (c *campaign) runsHeldInMemory() map[string]bool {
+	held := map[string]bool{}
+	for _, m := range c.machines() {
+		log, err := os.ReadFile(c.path("logs", m.name))
+		c.need(err)
+		for _, news := range journalNews.FindAllStringSubmatch(string(log), -1) {
+			held[news[2]] = news[1] != "on disk again"
+		}
+	}
+	return held
+}

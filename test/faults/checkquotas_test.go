@@ -50,7 +50,11 @@ func (c *campaign) checkSpend(b database) {
 		}](c, e.Data).Usage
 		used[e.RunID], output[e.RunID] = usage.InputTokens, usage.OutputTokens
 	}
+	unsaved := c.runsHeldInMemory()
 	for _, a := range c.agents {
+		if unsaved[a.RunID] {
+			continue
+		}
 		if used[a.RunID] < a.tokens {
 			c.violated("quotas", "the run %s reported %d tokens, and its events have %d", a.RunID, a.tokens, used[a.RunID])
 		}

@@ -75,10 +75,10 @@ func (c *campaign) callsOfTurn(request *scripted.Request) (count int, lastMark s
 
 // recordCodexAnswer reports whether a tool's output, as the model sees it, acknowledges the call.
 func (c *campaign) recordCodexAnswer(mark, output string) (succeeded bool) {
-	c.note("Codex's %s got %.200q", mark, output)
-	var result told
-	succeeded = strings.Contains(output, "placed "+mark) ||
-		json.Unmarshal([]byte(output), &result) == nil && result.Error == "" && result.Code == "" && result.Outcome != "unknown"
+	var shown struct{ Result struct{ OK bool } }
+	if succeeded = json.Unmarshal([]byte(output), &shown) == nil && shown.Result.OK; !succeeded {
+		c.note("Codex's %s got %.200q", mark, output)
+	}
 	c.update(func() {
 		if made := c.codex.calls[mark]; made != nil && succeeded {
 			made.fate = acknowledged
