@@ -28,8 +28,16 @@ type Lease struct {
 
 // NewLease returns a lease that is valid until deadline. For a limit that is never extended, use NewTimeLimit.
 func NewLease(deadline time.Time) *Lease {
-	deadline = deadline.Round(0)
-	return &Lease{deadline: deadline, end: awake.Now() + time.Until(deadline), changed: make(chan struct{})}
+	deadline, left := onWallClock(deadline)
+	return &Lease{deadline: deadline, end: awake.Now() + left, changed: make(chan struct{})}
+}
+
+// onWallClock returns a deadline as the wall clock now stands, and the time until then. It takes the shorter of the two clocks'
+// readings: only the wall clock counts a suspend, and only the monotonic one is right after the wall clock was set back.
+func onWallClock(deadline time.Time) (time.Time, time.Duration) {
+	now := time.Now()
+	left := min(deadline.Sub(now), deadline.Round(0).Sub(now))
+	return now.Round(0).Add(left), left
 }
 
 // NewTimeLimit returns a lease that ends after limit, not counting time in suspend. It never pauses its trees.
@@ -41,10 +49,8 @@ func NewTimeLimit(limit time.Duration) *Lease {
 func (l *Lease) Extend(deadline time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// Only the wall clock counts a suspend, and only the monotonic one is right after the wall clock was set back.
-	now, reading := awake.Now(), time.Now()
-	left := min(deadline.Sub(reading), deadline.Round(0).Sub(reading))
-	deadline = reading.Round(0).Add(left)
+	now := awake.Now()
+	deadline, left := onWallClock(deadline)
 	if now < l.end && (deadline.After(l.deadline) || now+left > l.end) {
 		l.set(deadline, max(l.end, now+left))
 	}

@@ -78,7 +78,7 @@ func newRun(c *hubSession, start wire.Start) *run {
 	r := &run{hub: c, start: start, log: c.config.Log.With("run", start.RunID), result: wire.Result{Timings: wire.Timings{}}}
 	granted := time.Now()
 	if start.Clock != 0 {
-		granted = time.UnixMilli(min(start.Clock, granted.UnixMilli()))
+		granted = granted.Add(min(time.UnixMilli(start.Clock).Sub(granted), 0)) // Add keeps the monotonic reading
 	}
 	r.lease = sync.OnceValue(func() *proc.Lease { return proc.NewLease(c.deadlineFrom(granted)) })
 	r.ctx, r.stop = context.WithCancelCause(context.WithValue(context.Background(), runKey{}, r))
