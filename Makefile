@@ -116,8 +116,8 @@ agents:
 # The long fault campaign: the figures are for each of its two topologies. SEED=N repeats one.
 .PHONY: soak
 soak:
-	@.ci/install minio postgres
-	CI=true go test -tags integration ./test/faults -v -count=1 -timeout 60m -args -seed=$(or $(SEED),0) -faults=500 -issues=200
+	@.ci/install agents gitea minio postgres
+	CI=true go test -tags integration ./test/faults -v -count=1 -timeout 180m -args -seed=$(or $(SEED),0) -faults=1000 -issues=200 -clocks
 
 bench:
 	.ci/with-postgres --durable go test -tags integration -p 1 -timeout 0 -run '^$$' -bench '$(BENCH)' ./...

@@ -113,7 +113,7 @@ func newCampaign(t *testing.T, size size, clustered bool) *campaign {
 func (c *campaign) keepOrRemove() {
 	_ = c.diary.Close()
 	if c.t.Failed() {
-		c.t.Logf("broken: %v\nrepeat with: go test -tags integration ./test/faults -timeout 60m -args %v\nthe logs and homes are in %s",
+		c.t.Logf("broken: %v\nrepeat with: go test -tags integration ./test/faults -timeout 180m -args %v\nthe logs and homes are in %s",
 			c.violations, c.size, c.root)
 		return
 	}

@@ -7,7 +7,8 @@ import (
 )
 
 // metFullDisk is the SQL condition for a run that says that it found no room.
-const metFullDisk = `(LOWER(reason || facts) LIKE '%no space left%' OR reason LIKE '%disk is full%')`
+const metFullDisk = `(LOWER(reason || facts) LIKE '%no space left%' OR reason || facts LIKE '%Out of diskspace%'
+	OR reason LIKE '%disk is full%')`
 
 func (c *campaign) checkRuns(b database) {
 	shownOnce := c.servers[0].clock.shownOnce
@@ -24,13 +25,14 @@ func (c *campaign) checkRuns(b database) {
 	b.forbid("done or blocked", `SELECT 'the run ' || id || ' is ' || status FROM runs WHERE ended_at = 0`)
 	b.forbid("done or blocked", `SELECT identifier || ' is done, and no run of it succeeded' FROM issues i
 		WHERE status = 'done' AND NOT EXISTS (SELECT 1 FROM runs WHERE issue_id = i.id AND status = 'succeeded' AND report = 'done')`)
-	// A blocked issue must have a reason: a blocked sub-issue, or an explanation from its last run, written by the agent or
+	// A blocked issue must have a reason: an open sub-issue, or an explanation from its last run, written by the agent or
 	// by Belay.
 	b.forbid("done or blocked", `SELECT identifier || ' is blocked with no reason' FROM issues i
-		JOIN runs r ON r.id = (SELECT id FROM runs WHERE issue_id = i.id ORDER BY created_at DESC, id DESC LIMIT 1)
-		WHERE i.status = 'blocked' AND NOT EXISTS (SELECT 1 FROM issues WHERE parent_id = i.id AND status = 'blocked')
+		JOIN runs r ON r.id = (SELECT id FROM runs WHERE issue_id = i.id ORDER BY id DESC LIMIT 1)
+		WHERE i.status = 'blocked' AND NOT EXISTS (SELECT 1 FROM issues WHERE parent_id = i.id AND status <> 'done')
 		AND NOT (EXISTS (SELECT 1 FROM notices WHERE issue_id = i.id) AND EXISTS (SELECT 1 FROM comments m WHERE m.issue_id = i.id
-			AND (m.run_id = r.id AND r.report = 'blocked' OR m.created_at = r.ended_at AND r.reason <> '' AND m.body LIKE '%' || r.reason || '%')))`)
+			AND (m.run_id = r.id AND r.report = 'blocked' OR m.created_at = r.ended_at AND r.reason <> ''
+				AND m.body LIKE '%' || r.reason || '%')))`)
 	// Only a killed agent process or a full disk may count as a failed run. Counting any other fault would unfairly use up the issue's one retry.
 	b.forbid("fair retries", `SELECT 'the run ' || id || ' of ' || issue_identifier || ' ' || status || ': ' || reason FROM runs
 		WHERE status IN ('failed', 'timed_out') AND reason NOT LIKE '%killed%' AND NOT `+metFullDisk)

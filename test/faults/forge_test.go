@@ -147,7 +147,8 @@ func (g *gitea) mergeWhenDone(identifier string, review bool) {
 		c.await("the follow-up to the review of "+identifier, func() bool { return c.task(identifier).agents > before })
 		g.awaitPull(identifier)
 	}
-	commit := pull.Merge(g.person, forgetest.Squash)
+	pull.Merge(g.person, forgetest.Squash)
+	commit := pull.Pull().MergeCommit
 	c.awaitIssue(identifier, "merged", func(on shownIssue) bool { return on.Merged != nil && on.Merged.Commit == commit })
 }
 

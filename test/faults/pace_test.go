@@ -105,7 +105,7 @@ func (c *campaign) injectFaults() {
 			issue := c.pickAgent(random, func(*agent) bool { return true }).Issue
 			healing.Go(func() { c.comment(issue, remark == 0) })
 		}
-		c.awaitAnswers(1 + random.IntN(30))
+		c.awaitAnswers(1 + random.IntN(20))
 		c.inject(next, random, &healing)
 	}
 	c.update(func() { c.pace.injecting = false })
