@@ -54,6 +54,8 @@ func (c *campaign) launch(name, ready string, stopSignal syscall.Signal, command
 		command.SysProcAttr = &syscall.SysProcAttr{}
 	}
 	command.Stdout, command.Stderr, command.SysProcAttr.Pdeathsig = input, input, stopSignal
+	// The kernel hangs up a process group that is orphaned while a member is stopped, as when the shell of a background test exits.
+	command.SysProcAttr.Setpgid = true
 	p := &process{name: name, stopSignal: stopSignal, mayExit: true, gone: make(chan struct{})}
 	c.update(func() {
 		if err = c.ctx.Err(); err == nil {
