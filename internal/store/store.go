@@ -5,6 +5,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"encoding/binary"
 	"errors"
 	"strings"
 	"sync"
@@ -73,6 +74,17 @@ func (s *Store) Ping(ctx context.Context) error { return s.pool.PingContext(ctx)
 
 // NewID makes an id that sorts after those made before it.
 func NewID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// NewIDAfter makes an id that also sorts after one that another process has made. NewID alone does not if that process's clock
+// was ahead, as after the clock was set back.
+func NewIDAfter(previous string) string {
+	id := uuid.Must(uuid.NewV7())
+	if earlier, err := uuid.Parse(previous); err == nil && id.String() <= previous {
+		const millisecond = 1 << 16 // an id starts with 48 bits of time
+		binary.BigEndian.PutUint64(id[:], binary.BigEndian.Uint64(earlier[:])+millisecond)
+	}
+	return id.String()
+}
 
 // LastID sorts after every id, in any collation.
 const LastID = "z"

@@ -190,7 +190,12 @@ func (a admission) insert(ctx context.Context, tx *store.Tx, w db.Wake, on db.Is
 
 // insert stores a queued run with its reach, logs it and counts it against its allowance and its budgets.
 func insert(ctx context.Context, tx *store.Tx, on db.Issue, params db.InsertRunParams) (db.Run, error) {
-	params.ID, params.CreatedAt = store.NewID(), tx.Now
+	// The order of the ids decides which run was an issue's last, and so what its newest work is.
+	newest, err := tx.GetNewestRunID(ctx, params.IssueID)
+	if err != nil && !store.IsNoRows(err) {
+		return db.Run{}, err
+	}
+	params.ID, params.CreatedAt = store.NewIDAfter(newest), tx.Now
 	params.Contained = params.Contained || issue.ForgeOf(on).IsReview()
 	row, err := tx.InsertRun(ctx, params)
 	if err != nil {

@@ -316,6 +316,17 @@ func (q *Queries) GetLiveRun(ctx context.Context, issueID string) (Run, error) {
 	return i, err
 }
 
+const getNewestRunID = `-- name: GetNewestRunID :one
+SELECT id FROM runs WHERE issue_id = $1 ORDER BY id DESC LIMIT 1
+`
+
+func (q *Queries) GetNewestRunID(ctx context.Context, issueID string) (string, error) {
+	row := q.db.QueryRowContext(ctx, getNewestRunID, issueID)
+	var id string
+	err := row.Scan(&id)
+	return id, err
+}
+
 const getRun = `-- name: GetRun :one
 SELECT id, company_id, issue_id, issue_identifier, agent_id, role, work_mode, status, wake_reason, reason, responsible_user_id, not_before, previous_run_id, tries, chain, context_digest, tool_names, runner_id, fence, lease_expires_at, token_hash, stop_reason, report, handoff, receipt_count, event_count, facts, created_at, started_at, ended_at, replay_id, replay_control, contained, events_expired_at, summary, allowance_id, stands_in_for, picked_for FROM runs WHERE id = $1
 `

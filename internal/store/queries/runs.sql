@@ -107,6 +107,9 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
 -- name: ListRunEvents :many
 SELECT * FROM run_events WHERE run_id = @run_id AND seq > @after ORDER BY seq LIMIT CAST(@max AS BIGINT);
 
+-- name: GetNewestRunID :one
+SELECT id FROM runs WHERE issue_id = $1 ORDER BY id DESC LIMIT 1;
+
 -- name: GetLastStandardRun :one
 SELECT * FROM runs WHERE (issue_id = $1 OR picked_for = $1) AND work_mode = 'standard' AND role = 'assignee' AND started_at > 0
 ORDER BY id DESC LIMIT 1;
