@@ -76,6 +76,10 @@ func (m *mirror) branchFor(ctx context.Context, spec Spec) (b branch, err error)
 		if b.remote == "" && issue.Merge != nil && m.Contains(ctx, b.target, b.local) {
 			b.merged = b.local // no run since the merge has added anything
 		}
+		// Two runners may each have started the branch, if the first was cut off. With nothing delivered, this one's start counts.
+		if own := m.refs[baseRefs+b.name]; own != "" && own != b.base && b.remote == "" && issue.HeadCommit == "" {
+			b.base = own
+		}
 	case b.remote != "":
 		b.local, b.published = b.remote, b.remote
 	case b.merged == "" && issue.HeadCommit != "" && m.Commit(ctx, issue.HeadCommit) != "":
