@@ -27,6 +27,14 @@ type descriptionState struct {
 	Sent string `json:"sent,omitempty"`
 	// Draft is what Belay last made the pull request. It is not made that again if a person has changed it.
 	Draft bool `json:"draft,omitempty"`
+	// DraftInDoubt is set from before a change of Draft is sent until its answer is recorded.
+	DraftInDoubt bool `json:"draftInDoubt,omitempty"`
+}
+
+// setsDraft reports whether to change a pull request's draft state. A state that Belay did not give it is a person's, and is kept.
+// After a lost answer, it may be Belay's own.
+func (d descriptionState) setsDraft(onForge, wanted bool) bool {
+	return onForge != wanted && (d.Draft != wanted || d.DraftInDoubt)
 }
 
 // summaries returns what the issue's runs have reported since its last pull request, oldest first, and the id of the last one.
@@ -140,7 +148,11 @@ func (w *work) sendDescription(ctx context.Context) error {
 	}
 	var patch forge.PullPatch
 	before, after := w.Description, w.Description
-	if after.Draft = w.issue.Status != enum.IssueDone; after.Draft != before.Draft && after.Draft != pull.Draft {
+	after.Draft, after.DraftInDoubt = w.issue.Status != enum.IssueDone, false
+	if before.setsDraft(pull.Draft, after.Draft) {
+		if err := w.record(ctx, func() { w.Description.DraftInDoubt = true }); err != nil {
+			return err
+		}
 		patch.Draft, pull.Draft = &after.Draft, after.Draft
 	}
 	start, end := w.factsMarkers()
@@ -160,9 +172,9 @@ func (w *work) sendDescription(ctx context.Context) error {
 	if err := w.editPull(ctx, pull, patch); err != nil {
 		return err
 	}
-	if after != before || before.Revised {
+	if after != before || before.Revised || patch.Draft != nil {
 		if err := w.record(ctx, func() {
-			w.Description.Draft, w.Description.Sent = after.Draft, after.Sent
+			w.Description.Draft, w.Description.DraftInDoubt, w.Description.Sent = after.Draft, false, after.Sent
 			w.Description.Revised = w.Description.Body != before.Body
 		}); err != nil {
 			return err
