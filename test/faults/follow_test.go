@@ -5,6 +5,7 @@ package faults
 import (
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
 	"time"
 )
@@ -36,7 +37,8 @@ func (c *campaign) awaitIssue(identifier, what string, wanted func(shownIssue) b
 			return on
 		}
 		if time.Since(began) > 2*patience { // faults go on meanwhile
-			c.need(fmt.Errorf("waited in vain for %s to be %s: %+v", identifier, what, on))
+			c.violated("progress", "waited in vain for %s to be %s: %+v", identifier, what, on)
+			runtime.Goexit() // ends only this errand, so that the checks still run
 		}
 	}
 }
