@@ -62,15 +62,22 @@ func (c *campaign) strayProcesses() (strays []string) {
 	return strays
 }
 
+func (c *campaign) logOf(m *machine) string {
+	log, err := os.ReadFile(c.path("logs", m.name))
+	c.need(err)
+	return string(log)
+}
+
 var alarming = regexp.MustCompile(`(?m)^(panic: |fatal error: |.* level=ERROR ).*`)
 
 // checkLogs checks that Belay logged no error: the injected faults are expected, and deserve at most a warning.
+// A full disk is the exception, since it lasts until a person acts.
 func (c *campaign) checkLogs() {
 	for _, m := range c.machines() {
-		log, err := os.ReadFile(c.path("logs", m.name))
-		c.need(err)
-		for _, entry := range alarming.FindAll(log, -1) {
-			c.violated("clear answers", "%s logged %s", m.name, entry)
+		for _, entry := range alarming.FindAllString(c.logOf(m), -1) {
+			if !saysDiskIsFull(entry) {
+				c.violated("clear answers", "%s logged %s", m.name, entry)
+			}
 		}
 	}
 }
@@ -82,9 +89,7 @@ var journalNews = regexp.MustCompile(`msg="a run's events are (held only in memo
 func (c *campaign) runsHeldInMemory() map[string]bool {
 	held := map[string]bool{}
 	for _, m := range c.machines() {
-		log, err := os.ReadFile(c.path("logs", m.name))
-		c.need(err)
-		for _, news := range journalNews.FindAllStringSubmatch(string(log), -1) {
+		for _, news := range journalNews.FindAllStringSubmatch(c.logOf(m), -1) {
 			held[news[2]] = news[1] != "on disk again"
 		}
 	}

@@ -6,10 +6,6 @@ import (
 	"strings"
 )
 
-// metFullDisk is the SQL condition for a run that says that it found no room.
-const metFullDisk = `(LOWER(reason || facts) LIKE '%no space left%' OR reason || facts LIKE '%Out of diskspace%'
-	OR reason LIKE '%disk is full%')`
-
 func (c *campaign) checkRuns(b database) {
 	shownOnce := c.servers[0].clock.shownOnce
 	b.forbid("one agent",
@@ -21,7 +17,7 @@ func (c *campaign) checkRuns(b database) {
 		FROM receipts c JOIN runs r ON r.id = c.run_id WHERE c.created_at > r.ended_at AND `+shownOnce("r.ended_at"))
 
 	b.forbid("done or blocked", `SELECT identifier || ' is ' || status FROM issues i WHERE status NOT IN ('done', 'blocked')
-		AND NOT (status = 'in_review' AND EXISTS (SELECT 1 FROM runs WHERE issue_id = i.id AND `+metFullDisk+`))`)
+		AND NOT (status = 'in_review' AND EXISTS (SELECT 1 FROM runs WHERE issue_id = i.id AND `+c.metFullDisk()+`))`)
 	b.forbid("done or blocked", `SELECT 'the run ' || id || ' is ' || status FROM runs WHERE ended_at = 0`)
 	b.forbid("done or blocked", `SELECT identifier || ' is done, and no run of it succeeded' FROM issues i
 		WHERE status = 'done' AND NOT EXISTS (SELECT 1 FROM runs WHERE issue_id = i.id AND status = 'succeeded' AND report = 'done')`)
@@ -35,7 +31,7 @@ func (c *campaign) checkRuns(b database) {
 				AND m.body LIKE '%' || r.reason || '%')))`)
 	// Only a killed agent process or a full disk may count as a failed run. Counting any other fault would unfairly use up the issue's one retry.
 	b.forbid("fair retries", `SELECT 'the run ' || id || ' of ' || issue_identifier || ' ' || status || ': ' || reason FROM runs
-		WHERE status IN ('failed', 'timed_out') AND reason NOT LIKE '%killed%' AND NOT `+metFullDisk)
+		WHERE status IN ('failed', 'timed_out') AND reason NOT LIKE '%killed%' AND NOT `+c.metFullDisk())
 
 	b.forbid("events", `SELECT 'the run ' || id || ' has a gap in its events' FROM runs r
 		WHERE event_count <> (SELECT COUNT(*) FROM run_events WHERE run_id = r.id)

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -94,6 +96,7 @@ func (c *campaign) fillDisk(m *machine) {
 // keepDiskFull takes away any room that is freed, until felt returns true and a seeded time has passed. It calls felt with mu locked.
 func (c *campaign) keepDiskFull(v victim, felt func() bool) (heal func()) {
 	m := v.machine()
+	from := len(c.logOf(m))
 	c.fillDisk(m)
 	return func() {
 		defer c.demandWork()()
@@ -105,6 +108,8 @@ func (c *campaign) keepDiskFull(v victim, felt func() bool) (heal func()) {
 		}))
 		c.linger(v)
 		c.need(unix.Mount("", c.path(m.name), "", unix.MS_REMOUNT, roomyDisk))
+		span := [2]int{from, len(c.logOf(m))}
+		c.update(func() { m.fullDisks = append(m.fullDisks, span) })
 	}
 }
 
@@ -124,4 +129,24 @@ func fillRunnersDisk(c *campaign, v victim) func() {
 
 func saysDiskIsFull(text string) bool {
 	return strings.Contains(strings.ToLower(text), syscall.ENOSPC.Error()) || strings.Contains(text, "disk is full")
+}
+
+var runNews = regexp.MustCompile(`msg="run (started|ended)" run=(\S+)`)
+
+// metFullDisk is the SQL condition for a run that says that it found no room, or that was live while its machine's disk was full.
+// Git does not always give the cause of a failed write.
+func (c *campaign) metFullDisk() string {
+	ids := "''"
+	for _, m := range c.machines() {
+		log, started := c.logOf(m), map[string]int{}
+		for _, at := range runNews.FindAllStringSubmatchIndex(log, -1) {
+			id := log[at[4]:at[5]]
+			if log[at[2]:at[3]] == "started" {
+				started[id] = at[0]
+			} else if slices.ContainsFunc(m.fullDisks, func(full [2]int) bool { return started[id] <= full[1] && at[0] >= full[0] }) {
+				ids += ", '" + id + "'"
+			}
+		}
+	}
+	return `(id IN (` + ids + `) OR LOWER(reason || facts) LIKE '%no space left%' OR reason LIKE '%disk is full%')`
 }

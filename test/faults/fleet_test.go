@@ -27,6 +27,8 @@ type machine struct {
 	name, home string
 	process    *process
 	clock      *clock
+	// fullDisks holds the spans of its log, in bytes, during which its disk was full.
+	fullDisks [][2]int
 }
 
 func (m *machine) path(parts ...string) string {

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/belay/belay/internal/forge"
@@ -27,6 +28,7 @@ type gitea struct {
 	c           *campaign
 	person, bot *forgetest.User
 	repo        *forgetest.Repo
+	merging     sync.Mutex
 
 	// writes are those that Gitea has carried out, in order. Pushes are only counted, in changes.
 	writes  []forgetest.Request
@@ -147,9 +149,14 @@ func (g *gitea) mergeWhenDone(identifier string, review bool) {
 		c.await("the follow-up to the review of "+identifier, func() bool { return c.task(identifier).agents > before })
 		g.awaitPull(identifier)
 	}
-	pull.Merge(g.person, forgetest.Squash)
-	commit := pull.Pull().MergeCommit
+	commit := g.merge(pull)
 	c.awaitIssue(identifier, "merged", func(on shownIssue) bool { return on.Merged != nil && on.Merged.Commit == commit })
+}
+
+func (g *gitea) merge(pull *forgetest.Issue) (commit string) {
+	g.merging.Lock() // Gitea refuses one of two merges at once
+	defer g.merging.Unlock()
+	return pull.Merge(g.person, forgetest.Squash)
 }
 
 // awaitPull waits until the issue is done, and its pull request is ready and has the status of its head.
