@@ -25,7 +25,9 @@ func (s *session) sendJobs(ctx context.Context, link *fleet.HostSession, running
 }
 
 func (s *session) doJob(ctx context.Context, job wire.Job) (wire.JobResult, *fault.Error) {
-	if err := s.Runs.CompleteJob(ctx, &job); err != nil {
+	if err := s.Runs.CompleteJob(ctx, &job); ctx.Err() != nil {
+		return wire.JobResult{}, fleet.ErrJobLost // the link has ended, which is no internal error
+	} else if err != nil {
 		return wire.JobResult{}, s.failure(ctx, err)
 	}
 	s.countJob(job.Start.Issue.ID, 1)
