@@ -29,7 +29,8 @@ func (c *campaign) checkRuns(b database) {
 		AND NOT (EXISTS (SELECT 1 FROM notices WHERE issue_id = i.id) AND EXISTS (SELECT 1 FROM comments m WHERE m.issue_id = i.id
 			AND (m.run_id = r.id AND r.report = 'blocked' OR m.created_at = r.ended_at AND r.reason <> ''
 				AND m.body LIKE '%' || r.reason || '%')))`)
-	// Only a killed agent process or a full disk may count as a failed run. Counting any other fault would unfairly use up the issue's one retry.
+	// Only a killed agent process or a full disk may count as a failed run. Counting any other fault would unfairly use up
+	// the issue's one retry.
 	b.forbid("fair retries", `SELECT 'the run ' || id || ' of ' || issue_identifier || ' ' || status || ': ' || reason FROM runs
 		WHERE status IN ('failed', 'timed_out') AND reason NOT LIKE '%killed%' AND NOT `+c.metFullDisk())
 

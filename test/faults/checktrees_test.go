@@ -22,7 +22,8 @@ func (c *campaign) refresh(repository string) {
 	c.fetching.Lock()
 	defer c.fetching.Unlock()
 	c.need(c.poll(patience, func() error { // a branch may move or go during the fetch
-		_, err := c.git(repository, "-c", "gc.auto=0", "fetch", "--quiet", c.forge.repo.DirectRemote(c.forge.person), "+refs/heads/*:refs/heads/*")
+		remote := c.forge.repo.DirectRemote(c.forge.person)
+		_, err := c.git(repository, "-c", "gc.auto=0", "fetch", "--quiet", remote, "+refs/heads/*:refs/heads/*")
 		return err
 	}))
 }
