@@ -199,7 +199,16 @@ func (a *app) printRun(r run.Run) {
 		"Took", took(r), "Branch", ptr.Value(r.Branch), "Base", short(ptr.Value(r.BaseCommit)), "Head", short(ptr.Value(r.HeadCommit)),
 		"Delivery", strings.TrimSpace(string(ptr.Value(r.Delivery)) + " " + ptr.Value(r.DeliveryReason)),
 		"Phases", strings.Join(phases, ", "), "Repository config", short(r.RepositoryConfig), "Sandbox", sandbox,
+		"Transcript", transcriptState(r),
 	}, r.Network.Fields()...)...)
+}
+
+// transcriptState is empty for a run that has all its events.
+func transcriptState(r run.Run) string {
+	if r.EventsExpiredAt == nil {
+		return ""
+	}
+	return "removed, because its issue was deleted or it was past its retention"
 }
 
 func (a *app) printContext(pinned *manifest.Context) {
@@ -251,6 +260,9 @@ func (a *app) runLogs() *cobra.Command {
 			r, err := s.getRun(ctx, args[0])
 			if err != nil {
 				return err
+			}
+			if state := transcriptState(r); state != "" {
+				a.err.line("The transcript was %s.", state)
 			}
 			t := &transcript{out: a.out, whole: true}
 			defer t.endLine()

@@ -57,7 +57,7 @@ func (c *hubSession) renewLeases(ctx context.Context, peer *wire.Peer) {
 
 func (c *hubSession) renew(ctx context.Context, peer *wire.Peer, held []*run) error {
 	sent := time.Now()
-	request := &wire.Renew{Clock: sent.UnixMilli()}
+	request := &wire.Renew{Clock: sent.UnixMilli(), PatienceMs: (c.leaseDuration() / renewalsPerLease).Milliseconds()}
 	for _, r := range held {
 		request.Leases = append(request.Leases, r.start.Lease)
 	}
@@ -70,7 +70,7 @@ func (c *hubSession) renew(ctx context.Context, peer *wire.Peer, held []*run) er
 	for _, r := range held {
 		if slices.Contains(reply.Renewed.Lost, r.start.RunID) {
 			r.loseLease()
-		} else {
+		} else if !slices.Contains(reply.Renewed.Locked, r.start.RunID) {
 			r.lease().Extend(c.deadlineFrom(sent))
 		}
 	}

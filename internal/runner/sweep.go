@@ -91,7 +91,7 @@ func (c *hubSession) sweepIssues(ctx context.Context, thorough, dryRun bool, rec
 		}
 		record.watch(held, seen)
 	}
-	s.seen = seen
+	s.seen, record.refs = seen, record.digestRefs(ctx, sweep)
 	if len(updates) > 0 {
 		record.revision = "" // the server may not take an update, so look again
 		updated, err := c.queryIssues(ctx, nil, updates)

@@ -12,8 +12,7 @@ import (
 
 // sweepRecord is what one sweep leaves for the next of its kind, so that an idle runner need not look at every issue again.
 type sweepRecord struct {
-	// revision is the server's, and refs is a digest of the watched repositories. Both are from before the sweep. A busy
-	// server is spared the digest.
+	// revision is the server's, from before the sweep. refs is a digest of the watched repositories, as the sweep saw them.
 	revision, refs string
 	// watched has one issue of each repository, through which that is read.
 	watched map[watchedRepository]wire.IssueState
@@ -44,7 +43,7 @@ func (c *hubSession) sweepIfChanged(ctx context.Context, thorough bool) error {
 	now := sweepRecord{revision: reply.HeldIssues.Revision}
 	if now.revision != "" && now.revision == last.revision {
 		sweep := c.newSweep(false)
-		if now.refs = sweep.RefsDigest(ctx, slices.Collect(maps.Values(last.watched))); now.refs == last.refs {
+		if last.digestRefs(ctx, sweep) == last.refs {
 			if thorough {
 				_, last.kept, err = c.freeIssues(ctx, sweep, last.kept)
 			}
@@ -58,6 +57,10 @@ func (c *hubSession) sweepIfChanged(ctx context.Context, thorough bool) error {
 }
 
 var errNoIssueStates = errors.New("the server did not say what became of the issues")
+
+func (r *sweepRecord) digestRefs(ctx context.Context, sweep *workspace.Sweep) string {
+	return sweep.RefsDigest(ctx, slices.Collect(maps.Values(r.watched)))
+}
 
 // watch reads the issue's repository through this issue, unless another serves as well. seen is as in sweeper.
 func (r *sweepRecord) watch(held wire.IssueState, seen map[string]string) {

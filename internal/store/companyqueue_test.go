@@ -112,7 +112,7 @@ func TestABlockedCompanyHoldsUpNoOtherWorkAndItsWritesCanBeCancelled(t *testing.
 	must(t, s.Ping(t.Context()))
 	must(t, s.Write(t.Context(), "other", addCompany("by another")))
 	must(t, s.Write(t.Context(), NoCompany, addCompany("by none")))
-	if lost, err := s.RenewLeases(t.Context(), renewalOf(lease)); err != nil || len(lost) > 0 {
+	if lost, _, err := s.RenewLeases(t.Context(), renewalOf(lease)); err != nil || len(lost) > 0 {
 		t.Errorf("the renewal lost %q: %v", lost, err)
 	}
 	cancel()

@@ -103,7 +103,7 @@ func TestEachEventIsStoredOnceAmongDuplicatesRenewalsAndLockedWrites(t *testing.
 				}
 			})
 		}
-		repeat(func(int64) error { _, err := s.RenewLeases(t.Context(), renewalOf(leases...)); return err })
+		repeat(func(int64) error { _, _, err := s.RenewLeases(t.Context(), renewalOf(leases...)); return err })
 		for _, lease := range leases {
 			for range 2 {
 				repeat(func(round int64) error {

@@ -46,14 +46,17 @@ type Renewal struct {
 	RunnerID string
 	Leases   []Lease
 	Duration time.Duration
+	// Patience limits the wait for runs whose rows are locked. Zero means no limit.
+	Patience time.Duration
 	// Before runs first in the transaction, and its error refuses the renewal.
 	Before func(context.Context, *Tx) error
 }
 
-// RenewLeases extends a runner's leases in one statement, and returns the ids of the runs whose leases it no longer holds. It
-// takes no company's lock, and on PostgreSQL it has connections of its own. An overdue lease can be renewed too, since no
-// other run gets the issue until this one has ended.
-func (s *Store) RenewLeases(ctx context.Context, r Renewal) (lost []string, err error) {
+// RenewLeases extends a runner's leases in one statement, and returns the ids of the runs whose leases it no longer holds, and of
+// those that stayed locked. It takes no company's lock, and on PostgreSQL it has connections of its own.
+// An overdue lease can be renewed too, since no other run gets the issue until this one has ended.
+func (s *Store) RenewLeases(ctx context.Context, r Renewal) (lost, locked []string, err error) {
+	began := time.Now()
 	err = retryWhileBusy(ctx, func() error {
 		var renewed map[Lease]bool
 		err := s.transact(ctx, func(ctx context.Context, tx *Tx) (err error) {
@@ -74,13 +77,16 @@ func (s *Store) RenewLeases(ctx context.Context, r Renewal) (lost []string, err 
 				busy = append(busy, lease)
 			}
 		}
-		if r.Leases = busy; len(busy) > 0 {
+		if r.Leases = busy; len(busy) > 0 && (r.Patience == 0 || time.Since(began) < r.Patience) {
 			return errRunBusy
+		}
+		for _, lease := range busy {
+			locked = append(locked, lease.RunID)
 		}
 		return nil
 	})
 	slices.Sort(lost)
-	return lost, err
+	return lost, locked, err
 }
 
 // renew returns an entry for each lease that the runner holds, which is false if the run was skipped because it is locked.

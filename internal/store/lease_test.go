@@ -57,16 +57,16 @@ func TestARenewalExtendsOnlyTheLeasesThatItNamesAndHolds(t *testing.T) {
 		unnamed := addRunningRun(t, s, "unnamed")
 		fenced.Fence++
 		must(t, s.Write(t.Context(), company, endRun("ended")))
-		lost, err := s.RenewLeases(t.Context(), renewalOf(held, fenced, ended, held, Lease{RunID: `"unknown"`, Fence: 1}))
+		lost, _, err := s.RenewLeases(t.Context(), renewalOf(held, fenced, ended, held, Lease{RunID: `"unknown"`, Fence: 1}))
 		if err != nil || !slices.Equal(lost, []string{`"unknown"`, "ended", "fenced"}) {
 			t.Errorf("lost %q: %v", lost, err)
 		}
 		stranger, refused := renewalOf(unnamed), renewalOf(unnamed)
 		stranger.RunnerID, refused.Before = "far", func(context.Context, *Tx) error { return errRefused }
-		if lost, err := s.RenewLeases(t.Context(), stranger); err != nil || len(lost) != 1 {
+		if lost, _, err := s.RenewLeases(t.Context(), stranger); err != nil || len(lost) != 1 {
 			t.Errorf("another runner lost %q: %v", lost, err)
 		}
-		if _, err := s.RenewLeases(t.Context(), refused); !errors.Is(err, errRefused) {
+		if _, _, err := s.RenewLeases(t.Context(), refused); !errors.Is(err, errRefused) {
 			t.Errorf("a refused renewal: %v", err)
 		}
 		wantOverdue(t, s, "fenced", "unnamed")
@@ -94,10 +94,21 @@ func TestALockedRunDelaysOnlyItsOwnRenewal(t *testing.T) {
 		}
 		return nil
 	}
-	if lost, err := s.RenewLeases(t.Context(), renewal); err != nil || !slices.Equal(lost, []string{"ending"}) {
+	if lost, _, err := s.RenewLeases(t.Context(), renewal); err != nil || !slices.Equal(lost, []string{"ending"}) {
 		t.Errorf("lost %q: %v", lost, err)
 	}
 	wantOverdue(t, s)
+}
+
+func TestARenewalAnswersWithoutARunThatStaysLocked(t *testing.T) {
+	s, url := openOnPostgres(t)
+	renewal := renewalOf(addRunningRun(t, s, "busy"), addRunningRun(t, s, "free"))
+	renewal.Patience = time.Millisecond
+	defer holdLocks(t, url, "UPDATE runs SET receipt_count = 1 WHERE id = 'busy'")()
+	if lost, locked, err := s.RenewLeases(t.Context(), renewal); err != nil || len(lost) > 0 || !slices.Equal(locked, []string{"busy"}) {
+		t.Errorf("lost %q, locked %q: %v", lost, locked, err)
+	}
+	wantOverdue(t, s, "busy")
 }
 
 func TestRenewalsDoNotDeadlockWithWritesThatLockRunsInAnyOrder(t *testing.T) {
@@ -111,7 +122,7 @@ func TestRenewalsDoNotDeadlockWithWritesThatLockRunsInAnyOrder(t *testing.T) {
 			all.Go(func() {
 				for range 10 {
 					err := s.Write(t.Context(), company, func(ctx context.Context, tx *Tx) error { return tx.CountRunReceipt(ctx, lease.RunID) })
-					if lost, renewErr := s.RenewLeases(t.Context(), renewalOf(leases...)); err != nil || renewErr != nil || len(lost) > 0 {
+					if lost, _, renewErr := s.RenewLeases(t.Context(), renewalOf(leases...)); err != nil || renewErr != nil || len(lost) > 0 {
 						t.Errorf("the write: %v; the renewal lost %q: %v", err, lost, renewErr)
 					}
 				}

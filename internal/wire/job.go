@@ -177,7 +177,7 @@ type BranchUpdate struct {
 // IssueStates is the reply to Holdings. It omits issues that the server does not know.
 type IssueStates struct {
 	Issues []IssueState `json:"issues"`
-	// Revision answers a Holdings that names no issue. While it stays the same, so does the state of every issue.
+	// Revision answers a Holdings that names no issue. It changes with each entry in the activity log, such as a merge or a deletion.
 	Revision string `json:"revision,omitempty"`
 }
 

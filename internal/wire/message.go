@@ -143,12 +143,16 @@ type Renew struct {
 	Leases []Lease `json:"leases"`
 	// Clock is the runner's time in Unix milliseconds. The hub does not interpret it, and only echoes it in Start.Clock.
 	Clock int64 `json:"clock,omitempty"`
+	// PatienceMs is how long the hub may wait for a run that is locked in the database. Zero means no limit.
+	PatienceMs int64 `json:"patienceMs,omitempty"`
 }
 
-// Renewed lists the runs whose lease was not extended. Their processes must end and their
-// branches must not be pushed.
+// Renewed lists the runs whose lease was not extended.
 type Renewed struct {
+	// The processes of the Lost runs must end, and their branches must not be pushed.
 	Lost []string `json:"lost,omitempty"`
+	// The Locked runs go on until their present deadline, and a later renewal may extend it.
+	Locked []string `json:"locked,omitempty"`
 }
 
 // Stop ends a run early. The runner still keeps and delivers the work, and reports Cancelled.

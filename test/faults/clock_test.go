@@ -85,9 +85,9 @@ func (k *clock) shownOnce(column string) string {
 }
 
 // jumpClock moves a clock by 2 to 30 seconds, which is often more than a lease.
-func jumpClock(direction time.Duration) func(*campaign, victim) func() {
+func jumpClock(direction int64) func(*campaign, victim) func() {
 	return func(_ *campaign, v victim) func() {
-		v.machine().clock.jump(direction * (2*time.Second + time.Duration(v.random.Int64N(int64(28*time.Second)))))
+		v.machine().clock.jump(time.Duration(direction * (int64(2*time.Second) + v.random.Int64N(int64(28*time.Second)))))
 		return func() {}
 	}
 }

@@ -101,7 +101,8 @@ func (c *campaign) keepDiskFull(v victim, felt func() bool) (heal func()) {
 	return func() {
 		defer c.demandWork()()
 		c.need(c.poll(patience, func() error {
-			if c.fillDisk(m); !look(c, felt) {
+			c.fillDisk(m)
+			if !look(c, felt) {
 				return fmt.Errorf("nothing meets the full disk of %s", m.name)
 			}
 			return nil

@@ -208,11 +208,15 @@ func TestAPickTakesAPersonsCommitsAndLaterWorkOnTheAttemptIsKept(t *testing.T) {
 func TestDeletingAnIssueFreesTheEventsOfItsOwnRunsOnly(t *testing.T) {
 	testenv.Slow(t)
 	eachFixture(t, func(_ *testing.T, c fixture) {
-		a := c.attempt(3)
-		a.handIn(1, "echo 1 > top")
-		a.handIn(2, "echo 2 > top")
-		a.handIn(3, "echo 3 > top")
+		a := c.attempt(4)
+		for number := range 4 {
+			a.handIn(number+1, "echo done > top")
+		}
 		a.ended()
+		c.comment(c.Get("/api/issues/ACME-5").JSON, "Take it further.", "reopen")
+		further := c.ada.Next()
+		further.Call("finish_task", M{"disposition": "done", "summary": "Further"}).OK()
+		c.finish(further)
 		c.Post(a.path+"/pick", M{"attempt": 1}).OK()
 		_, other := c.ada.Start("Other", nil)
 		c.finish(other)
@@ -233,6 +237,7 @@ func TestDeletingAnIssueFreesTheEventsOfItsOwnRunsOnly(t *testing.T) {
 		c.Delete(a.path).OK()
 		awaitFreed(a.puppets[0])
 		awaitFreed(a.puppets[2])
+		c.Get("/api/runs/" + a.puppets[3].RunID + "/events").Has(M{"0.seq": 1})
 		c.Get("/api/runs/" + other.RunID + "/events").Has(M{"0.seq": 1})
 		c.Post("/api/verify", M{}).OK().Has(M{"ok": true})
 	})

@@ -2,11 +2,14 @@ package pull
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 
 	"github.com/belay/belay/internal/manifest"
@@ -40,8 +43,9 @@ var (
 func inert(markdown string) string {
 	defuse := func(prose string) string { return strings.ReplaceAll(inertLine(prose), "<", "&lt;") }
 	safe := stringx.Clip(mapProse(stringx.Clip(strings.TrimSpace(markdown), maxAgentTextBytes), defuse), 2*maxAgentTextBytes)
-	if mapProse(safe, defuse) != safe {
-		return stringx.Fence(safe) // escaping a tag, or the cut, has turned some of its code into prose
+	// Escaping a tag, or the cut, may have turned some of its code into prose. So may a forge's tables and footnotes.
+	if mapProse(safe, defuse) != safe || mapAround(parseCode(withTables, safe), safe, defuse) != safe {
+		return stringx.Fence(safe)
 	}
 	const after = "\n\nafter"
 	if blocks := codeIn(safe + after); len(blocks) > 0 && blocks[len(blocks)-1].Stop > len(safe)+1 {
@@ -82,9 +86,13 @@ func mentions(markdown, name string) bool {
 
 // mapProse changes the parts of a Markdown text that are not code.
 func mapProse(markdown string, change func(string) string) string {
+	return mapAround(codeIn(markdown), markdown, change)
+}
+
+func mapAround(codeParts []text.Segment, markdown string, change func(string) string) string {
 	var out strings.Builder
 	var done int
-	for _, code := range codeIn(markdown) {
+	for _, code := range codeParts {
 		out.WriteString(change(markdown[done:code.Start]) + markdown[code.Start:code.Stop])
 		done = code.Stop
 	}
@@ -92,8 +100,12 @@ func mapProse(markdown string, change func(string) string) string {
 }
 
 // codeIn returns where a Markdown text has code, in order.
-func codeIn(markdown string) (code []text.Segment) {
-	document := goldmark.DefaultParser().Parse(text.NewReader([]byte(markdown)))
+func codeIn(markdown string) []text.Segment { return parseCode(goldmark.DefaultParser(), markdown) }
+
+var withTables = goldmark.New(goldmark.WithExtensions(extension.Table, extension.Footnote)).Parser()
+
+func parseCode(dialect parser.Parser, markdown string) (code []text.Segment) {
+	document := dialect.Parse(text.NewReader([]byte(markdown)))
 	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) { // the function returns no error
 		if part, isText := node.(*ast.Text); entering && isText && node.Parent().Kind() == ast.KindCodeSpan {
 			code = append(code, part.Segment)
@@ -102,6 +114,7 @@ func codeIn(markdown string) (code []text.Segment) {
 		}
 		return ast.WalkContinue, nil
 	})
+	slices.SortFunc(code, func(a, b text.Segment) int { return a.Start - b.Start }) // footnotes come last in the tree
 	return code
 }
 

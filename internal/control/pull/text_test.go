@@ -99,3 +99,16 @@ func TestAStatusNamesAsManyHostsAsFit(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestWhatAForgesTablesAndFootnotesTakeOutOfCodeIsFenced(t *testing.T) {
+	const table = "| a | b |\n|---|---|\n"
+	for markdown, fenced := range map[string]bool{
+		table + "| `x | @pat <img src=y>` |": true,
+		"See[^1].\n\n[^1]: a b\n\n    @pat":  true,
+		table + "| `@pat` | `<b> \\| <i>` |": false,
+	} {
+		if got := inert(markdown); strings.HasPrefix(got, "```") != fenced {
+			t.Errorf("%q gives %q", markdown, got)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -13,7 +14,9 @@ import (
 	"github.com/belay/belay/internal/control/asset"
 	"github.com/belay/belay/internal/control/audit"
 	"github.com/belay/belay/internal/control/issue"
+	"github.com/belay/belay/internal/control/run"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/jsonx"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/db"
 )
@@ -23,6 +26,8 @@ const (
 	batch    = 100
 	// stoppingWait is how long a deleted issue's trials get to end before their events are looked at again.
 	stoppingWait = 2 * time.Second
+	// lateEventsLimit is how long a runner that was given up on gets to report on a deleted issue's run.
+	lateEventsLimit = 24 * time.Hour
 	// eventsPerTransaction is the maximum number of events deleted in one transaction. A transaction must be short, since it
 	// blocks the company's other writes.
 	eventsPerTransaction = 2000
@@ -76,15 +81,30 @@ func (s *Service) freeEvents(ctx context.Context, job *river.Job[issue.FreeEvent
 		if err != nil || len(runs) == 0 {
 			return err
 		}
-		for _, run := range runs {
-			if run.EndedAt == 0 { // a trial that has been told to stop
-				return river.JobSnooze(stoppingWait)
-			}
-			if err := s.deleteEventBatch(ctx, run.CompanyID, run.ID); err != nil && !fault.Is(err, fault.NotFound) {
+		var waits []time.Duration
+		for _, row := range runs {
+			if wait := waitForEvents(row, time.Now()); wait > 0 {
+				waits = append(waits, wait)
+			} else if err := s.deleteEventBatch(ctx, row.CompanyID, row.ID); err != nil && !fault.Is(err, fault.NotFound) {
 				return err
 			}
 		}
+		if len(waits) == len(runs) {
+			return river.JobSnooze(slices.Min(waits))
+		}
 	}
+}
+
+// waitForEvents returns how long to leave a run that may get more events, or zero. They could not follow deleted ones, and their
+// usage would go uncharged.
+func waitForEvents(row db.ListRunsOfDeletedIssueRow, now time.Time) time.Duration {
+	if row.EndedAt == 0 { // a trial that has been told to stop
+		return stoppingWait
+	}
+	if facts, err := jsonx.Decode[run.Facts](row.Facts); err == nil && facts.GivenUp && now.Sub(store.Time(row.EndedAt)) < lateEventsLimit {
+		return interval
+	}
+	return 0
 }
 
 // deleteEventBatch deletes up to eventsPerTransaction of a run's events. It deletes from the end, so that the remaining

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/store/db"
 )
 
 func TestDrainRemovesExactlyWhatIsPastItsPeriod(t *testing.T) {
@@ -47,6 +48,21 @@ func TestDrainRemovesExactlyWhatIsPastItsPeriod(t *testing.T) {
 		}
 		if err := drain(t.Context(), now, c.period, list, remove); !errors.Is(err, c.wantError) || len(rows) != c.wantLeft {
 			t.Errorf("%s: %d rows left, %v; want %d, %v", name, len(rows), err, c.wantLeft, c.wantError)
+		}
+	}
+}
+
+func TestADeletedIssuesRunKeepsItsEventsWhileMoreMayCome(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	lately, longAgo := now.Add(-time.Hour).UnixMilli(), now.Add(-25*time.Hour).UnixMilli()
+	for row, waits := range map[db.ListRunsOfDeletedIssueRow]bool{
+		{Facts: `{}`}:                                 true,
+		{EndedAt: lately, Facts: `{}`}:                false,
+		{EndedAt: lately, Facts: `{"givenUp":true}`}:  true,
+		{EndedAt: longAgo, Facts: `{"givenUp":true}`}: false,
+	} {
+		if wait := waitForEvents(row, now); wait > 0 != waits {
+			t.Errorf("%+v waits %s", row, wait)
 		}
 	}
 }

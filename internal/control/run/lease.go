@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/control"
@@ -16,13 +17,14 @@ import (
 	"github.com/belay/belay/internal/wire"
 )
 
-// Renew extends a runner's leases. It returns the ids of the runs whose leases the runner has lost.
-func (s *Service) Renew(ctx context.Context, by *fleet.HostSession, leases []wire.Lease) (lost []string, err error) {
-	renewal := store.Renewal{RunnerID: by.Holder, Duration: s.Lease, Before: by.Touch}
-	for _, lease := range leases {
+// Renew extends a runner's leases.
+func (s *Service) Renew(ctx context.Context, by *fleet.HostSession, in wire.Renew) (reply wire.Renewed, err error) {
+	renewal := store.Renewal{RunnerID: by.Holder, Duration: s.Lease, Patience: time.Duration(in.PatienceMs) * time.Millisecond, Before: by.Touch}
+	for _, lease := range in.Leases {
 		renewal.Leases = append(renewal.Leases, store.Lease(lease))
 	}
-	return s.Store.RenewLeases(ctx, renewal)
+	reply.Lost, reply.Locked, err = s.Store.RenewLeases(ctx, renewal)
+	return reply, err
 }
 
 // Held returns the ids of the runs that are leased to a runner, and a Stop message for each of those runs that has been

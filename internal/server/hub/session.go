@@ -60,7 +60,7 @@ func (s *session) answer(ctx context.Context, m wire.Message) (reply wire.Messag
 	case m.Renew != nil:
 		s.noteClock(m.Renew.Clock)
 		reply.Renewed = &wire.Renewed{}
-		reply.Renewed.Lost, err = s.Runs.Renew(ctx, link, m.Renew.Leases)
+		*reply.Renewed, err = s.Runs.Renew(ctx, link, *m.Renew)
 	case m.Drain != nil:
 		s.claiming.Lock()
 		defer s.claiming.Unlock()

@@ -139,9 +139,12 @@ func (q *Queries) ListOldCaptures(ctx context.Context, before int64, max int64) 
 }
 
 const listRunsOfDeletedIssue = `-- name: ListRunsOfDeletedIssue :many
-SELECT r.id, r.company_id, r.ended_at FROM runs r
+SELECT r.id, r.company_id, r.ended_at, r.facts FROM runs r
 WHERE (r.issue_id = $1 OR r.replay_id = $1 OR r.picked_for = $1) AND (r.event_count > 0 OR r.ended_at = 0)
   AND NOT EXISTS (SELECT 1 FROM issues i WHERE i.id = r.picked_for)
+  AND (r.picked_for IS NOT NULL OR NOT EXISTS (
+    SELECT 1 FROM runs later JOIN issues own ON own.id = later.issue_id WHERE later.issue_id = r.issue_id AND later.replay_id IS NULL
+  ))
 ORDER BY r.ended_at DESC LIMIT CAST($2 AS BIGINT)
 `
 
@@ -149,10 +152,11 @@ type ListRunsOfDeletedIssueRow struct {
 	ID        string
 	CompanyID string
 	EndedAt   int64
+	Facts     string
 }
 
 // Those that have events or may yet get some. A run that was picked belongs to the issue that it was picked for, and a trial also
-// goes with the issue that it is a trial of.
+// goes with the issue that it is a trial of, unless a person has taken it further.
 func (q *Queries) ListRunsOfDeletedIssue(ctx context.Context, issueID string, max int64) ([]ListRunsOfDeletedIssueRow, error) {
 	rows, err := q.db.QueryContext(ctx, listRunsOfDeletedIssue, issueID, max)
 	if err != nil {
@@ -162,7 +166,12 @@ func (q *Queries) ListRunsOfDeletedIssue(ctx context.Context, issueID string, ma
 	var items []ListRunsOfDeletedIssueRow
 	for rows.Next() {
 		var i ListRunsOfDeletedIssueRow
-		if err := rows.Scan(&i.ID, &i.CompanyID, &i.EndedAt); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.CompanyID,
+			&i.EndedAt,
+			&i.Facts,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
