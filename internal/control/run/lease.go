@@ -19,7 +19,8 @@ import (
 
 // Renew extends a runner's leases.
 func (s *Service) Renew(ctx context.Context, by *fleet.HostSession, in wire.Renew) (reply wire.Renewed, err error) {
-	renewal := store.Renewal{RunnerID: by.Holder, Duration: s.Lease, Patience: time.Duration(in.PatienceMs) * time.Millisecond, Before: by.Touch}
+	renewal := store.Renewal{RunnerID: by.Holder, Duration: s.Lease, Before: by.Touch}
+	renewal.Patience = time.Duration(in.PatienceMs) * time.Millisecond
 	for _, lease := range in.Leases {
 		renewal.Leases = append(renewal.Leases, store.Lease(lease))
 	}
