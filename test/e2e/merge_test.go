@@ -79,7 +79,7 @@ func TestTheMergedTreeIsCheckedWhenTheTargetHasMoved(t *testing.T) {
 	u.belay("issue", "merge", "TASK-1", "--head", "0000").wantOneLine(1, "not 0000")
 	u.belay("issue", "merge", "TASK-1").want(0, "TASK-1 is merged into main")
 	u.belay("issue", "diff", "TASK-1").want(0, "nothing more to bring")
-	u.belay("gc").want(0, "Freed the branch of TASK-1")
+	u.wantFreed(u.repo)
 	u.belay("issue", "show", "TASK-1").want(0, "into main as "+u.git("rev-parse", "main")[:12])
 }
 
@@ -178,7 +178,7 @@ func TestAMergeThatIsUndoneIsWithdrawnAndOneThatIsAmendedIsNot(t *testing.T) {
 	u.script("echo 1 >one; : >run.log").want(0, "so no commit has them: run.log")
 	u.belay("issue", "diff", "TASK-1").want(0, "the branch lacks them: run.log")
 	u.belay("issue", "merge", "TASK-1", "--squash").want(0)
-	u.belay("gc").want(0, "Freed the branch of TASK-1")
+	u.wantFreed(u.repo)
 	u.belay("issue", "deliver", "TASK-1").wantOneLine(1, "nothing to deliver")
 
 	u.write("one", "reworked\n")
@@ -194,7 +194,7 @@ func TestAMergeThatIsUndoneIsWithdrawnAndOneThatIsAmendedIsNot(t *testing.T) {
 	u.git("branch", "release")
 	u.belay("issue", "merge", "TASK-1", "--into", "release").want(0)
 	equal(t, "the file", u.git("show", "release:one"), "1")
-	u.belay("gc").want(0, "Freed the branch of TASK-1")
+	u.wantFreed(u.repo)
 }
 
 func TestWorkThatTheTargetLacksIsNeverTakenForMerged(t *testing.T) {
@@ -227,7 +227,7 @@ func TestAMergeInAnotherCloneBringsLFSFilesAndStandsUntilItIsPushed(t *testing.T
 	u.belay("gc").want(0, "does not have all its work")
 	u.belay("issue", "show", "TASK-1").want(0, "into main as")
 	u.git("-C", first, "pull", "--quiet", "--ff-only", u.repo, "main")
-	u.belay("gc").want(0, "Freed the branch")
+	u.wantFreed(first)
 }
 
 func TestAMergeThatGitCannotFinishChangesNothing(t *testing.T) {
@@ -241,4 +241,11 @@ func TestAMergeThatGitCannotFinishChangesNothing(t *testing.T) {
 	u.write("mine", "unsaved\n")
 	u.belay("issue", "merge", "TASK-1").wantOneLine(1, "nothing was merged", "filter")
 	equal(t, "the status", u.git("status", "--porcelain"), " M mine")
+}
+
+// wantFreed does not read what gc says of TASK-1, since a regular sweep may have freed it first.
+func (u *user) wantFreed(repository string) {
+	u.t.Helper()
+	u.belay("gc").want(0)
+	equal(u.t, "the branch", u.git("-C", repository, "branch", "--list", "belay/TASK-1"), "")
 }

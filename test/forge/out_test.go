@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/attest"
 	"github.com/belay/belay/internal/forge"
 	"github.com/belay/belay/internal/forge/forgetest"
+	"github.com/belay/belay/internal/runner/workspace"
 )
 
 const template = "## Summary\n\n<!-- What does it change? -->\n\n## How was it tested?\n\n## Checklist\n\n- [ ] I read the guide\n"
@@ -67,7 +68,8 @@ func TestWorkBecomesOnePullRequestAndItsMergeClosesTheIssue(t *testing.T) {
 			t.Errorf("a background server would stay alive: %v", err)
 		}
 		c.pullMain()
-		has(t, c.Post("/api/gc", M{}).OK().String(), `"freed":true`)
+		c.Post("/api/gc", M{}).OK() // a regular sweep may have come first
+		equal(t, "the issues that the runner holds", len(workspace.Holdings(string(c.Config.Home))), 0)
 		has(t, c.acme.List("activity?limit=500").String(), "forge.pushed", "forge.pull_request_opened", "forge.status_set")
 	})
 }
