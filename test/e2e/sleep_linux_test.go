@@ -174,6 +174,7 @@ func TestAFollowerWaitsForTheNetworkAfterASleep(t *testing.T) {
 	follower.await("{")
 
 	wake := suspend(t, follower)
+	awaitState(t, follower.cmd.Process.Pid, "T") // until a thread takes the signal, the others would see the cut
 	network.Cut()
 	time.Sleep(3 * time.Second) // long enough to count as a sleep
 	wake()
