@@ -67,6 +67,8 @@ RACE_PACKAGES = $(filter-out $(shell go list -tags integration $(NO_RACE) $(TWO_
 
 # The tests of test-all, with the race detector where it can find something.
 # Two groups run at a time, so that one has the cores while the other waits. Each has a PostgreSQL of its own.
+# Within a group, one package runs at a time. More would only make each test slower, until it meets one of Belay's own timeouts.
+TEST_GROUP := $(TEST_ALL) -p 1
 TEST_GROUPS := group-packages group-server-sqlite group-no-race group-server-postgres
 .PHONY: $(TEST_GROUPS)
 test-race: export GORACE := atexit_sleep_ms=0
@@ -74,17 +76,16 @@ test-race: test-programs
 	@$(MAKE) --no-print-directory --keep-going --jobs=2 $(TEST_GROUPS)
 
 group-packages:
-	@$(WITH_POSTGRES) $(TEST_ALL) $(RACE) $(RACE_PACKAGES)
+	@$(WITH_POSTGRES) $(TEST_GROUP) $(RACE) $(RACE_PACKAGES)
 
 group-server-sqlite:
-	$(WITH_POSTGRES) $(TEST_ALL) $(RACE) -skip $(SECOND_TURN) $(TWO_TURNS)
+	$(WITH_POSTGRES) $(TEST_GROUP) $(RACE) -skip $(SECOND_TURN) $(TWO_TURNS)
 
-# One package at a time, so that Gitea does not compete for the cores with the many processes of test/server.
 group-server-postgres:
-	$(WITH_POSTGRES) $(TEST_ALL) -p 1 -run $(SECOND_TURN) $(TWO_TURNS)
+	$(WITH_POSTGRES) $(TEST_GROUP) -run $(SECOND_TURN) $(TWO_TURNS)
 
 group-no-race:
-	$(WITH_POSTGRES) $(TEST_ALL) $(NO_RACE)
+	$(WITH_POSTGRES) $(TEST_GROUP) $(NO_RACE)
 
 # The main job, from an archive and from a clone of HEAD.
 installed:
