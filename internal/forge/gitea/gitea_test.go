@@ -143,3 +143,19 @@ func TestARealWebhookIsSignedAsTheTestForgeSignsOne(t *testing.T) {
 	issue.Comment(owner, "hello")
 	<-delivered
 }
+
+func TestAnEmptyAnswerIsNotAClosedPullRequest(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "null") }))
+	defer server.Close()
+	client, err := gitea.New(server.URL, forge.Credential{Token: "token"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	repo := forge.Repo{Owner: "o", Name: "r"}
+	if pull, err := client.Pull(t.Context(), repo, 1); !forge.Is(err, forge.Unavailable) {
+		t.Errorf("reading gives %+v, %v", pull, err)
+	}
+	if pull, err := client.OpenPull(t.Context(), repo, forge.PullDraft{}); !forge.Is(err, forge.Unavailable) {
+		t.Errorf("opening gives %+v, %v", pull, err)
+	}
+}

@@ -29,12 +29,20 @@ func toPull(pull *sdk.PullRequest) forge.Pull {
 	return result
 }
 
+// onePull refuses the null that Gitea answers with when it cannot open the repository, as during a rename. That would read as closed.
+func onePull(pull *sdk.PullRequest) (forge.Pull, error) {
+	if pull == nil || pull.State == "" {
+		return forge.Pull{}, forgehttp.Errorf(forge.Unavailable, "its answer has no pull request")
+	}
+	return toPull(pull), nil
+}
+
 func (c *client) Pull(ctx context.Context, repo forge.Repo, number int64) (forge.Pull, error) {
 	pull, _, err := c.api(ctx).GetPullRequest(repo.Owner, repo.Name, number)
 	if err != nil {
 		return forge.Pull{}, forgehttp.Failure(err)
 	}
-	return toPull(pull), nil
+	return onePull(pull)
 }
 
 // FindPull reads the list, since the route that takes a base and a head gives their first pull request, even if that is closed.
@@ -67,7 +75,7 @@ func (c *client) OpenPull(ctx context.Context, repo forge.Repo, draft forge.Pull
 	if err != nil {
 		return forge.Pull{}, forgehttp.Failure(err)
 	}
-	return toPull(pull), nil
+	return onePull(pull)
 }
 
 func (c *client) EditPull(ctx context.Context, repo forge.Repo, number int64, patch forge.PullPatch) error {
