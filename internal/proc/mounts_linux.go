@@ -71,9 +71,13 @@ func (m *mounts) copyAllowed() error {
 		if err != nil || !info.IsDir() && !info.Mode().IsRegular() && !withinAny(path, m.replaced) {
 			continue
 		}
-		if m.copies[path], err = copyMount(path); err != nil {
+		copied, err := copyMount(path)
+		if errors.Is(err, unix.ENOENT) {
+			continue
+		} else if err != nil {
 			return err
 		}
+		m.copies[path] = copied
 	}
 	for _, path := range outermost(m.Read) {
 		if !withinAny(path, m.replaced) || withinAny(path, m.Write) {
@@ -136,7 +140,7 @@ func (m *mounts) restoreAllowed() error {
 			_ = os.Remove(path) // an earlier tree may have left it in the temp folder
 			err = os.Symlink(target, path)
 		} else if err == nil {
-			err = attach(m.copies[path], path)
+			err = attachUnlessDeleted(m.copies[path], path)
 		}
 		if err != nil {
 			return err
@@ -234,6 +238,17 @@ func attach(copied int, path string) error {
 	if err := unix.MoveMount(copied, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return fmt.Errorf("mount %s: %w", path, err)
 	}
+	return unix.Close(copied)
+}
+
+// attachUnlessDeleted leaves out a path that was deleted after it was copied, which the kernel refuses to mount.
+func attachUnlessDeleted(copied int, path string) error {
+	err := attach(copied, path)
+	var stat unix.Stat_t
+	if !errors.Is(err, unix.ENOENT) || unix.Fstat(copied, &stat) != nil || stat.Nlink > 0 {
+		return err
+	}
+	_ = os.Remove(path) // the empty mount point, if one could be made
 	return unix.Close(copied)
 }
 

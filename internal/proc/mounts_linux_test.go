@@ -5,7 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -89,4 +91,33 @@ func TestLinksThroughTheTempFolderStillLeadToWhatIsAllowed(t *testing.T) {
 	if out, err := output(t, spec); out != "ran\n" || err != nil {
 		t.Errorf("got %q, %v", out, err)
 	}
+}
+
+// A closed path turns its allowed parent into the parent's other entries, which other programs may remove at any moment.
+func TestATreeStartsWhileAllowedPathsComeAndGo(t *testing.T) {
+	dir := testenv.TempDir(t)
+	for _, name := range []string{"closed", "stays"} {
+		check(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+	var churn sync.WaitGroup
+	t.Cleanup(churn.Wait)
+	churn.Go(func() {
+		const alive = 100
+		for i := 0; t.Context().Err() == nil; i++ {
+			if path := filepath.Join(dir, fmt.Sprint(i)); i%2 == 0 {
+				_ = os.Mkdir(path, 0o700)
+			} else {
+				_ = os.WriteFile(path, nil, 0o600)
+			}
+			_ = os.Remove(filepath.Join(dir, fmt.Sprint(i-alive)))
+			time.Sleep(100 * time.Microsecond) // so that an entry lives about as long as a tree takes to start
+		}
+	})
+	eachLevel(t, func(t *testing.T, sandbox proc.Sandbox) {
+		sandbox.Closed = []string{dir + "/closed"}
+		for range 5 {
+			wantAllowed(t, sandbox.With([]string{dir}, nil), "/", map[string]bool{"cat " + dir + "/stays": true, "cat " + dir + "/closed": false})
+			wantAllowed(t, sandbox.With(nil, []string{dir}), "/", map[string]bool{": >" + dir + "/stays": true, "cat " + dir + "/closed": false})
+		}
+	})
 }
