@@ -46,7 +46,8 @@ func (f *file) readEntry(n node) Server {
 		e.readRemote()
 	case hasCommand:
 		e.readLocal()
-	default:
+	}
+	if e.server.URL == "" && e.server.Command == "" { // one that is given may still be blank, or expand to nothing
 		e.fail(errors.New("it needs either a command or a url"))
 	}
 	e.readLimits()

@@ -12,6 +12,7 @@ func FuzzEachServerOfASettingsFileIsUsableOrSaysWhyNot(f *testing.F) {
 	f.Add(false, `{"mcp": {"a": {"type": "local", "command": ["docker", "run", "-e", "A=b", "image"]},
 		"b": {"command": "uvx", "args": ["p"]}}}`)
 	f.Add(true, "[mcp_servers.a]\ncommand = \"npx\"\nargs = [\"mcp-remote\", \"https://mcp.invalid\"]\nenv.A = 'b'\n[[x]]\ny = 1\n")
+	f.Add(false, `{"mcp": {"a": {"command": [""]}, "b": {"command": [null]}, "c": {"command": "${UNSET:-}"}, "d": {"url": "\t"}}}`)
 	dir := f.TempDir()
 	machine := Machine{Dir: dir, Home: dir, BelayHome: filepath.Join(dir, ".belay"), Lookup: func(string) (string, bool) { return "", false }}
 	f.Fuzz(func(t *testing.T, isTOML bool, text string) {
