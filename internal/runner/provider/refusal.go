@@ -28,6 +28,10 @@ func (e *QuotaError) Error() string { return e.Message }
 
 // OutOfQuota builds a QuotaError from the vendor's message, which must be on one line.
 func OutOfQuota(message string, resetAt time.Time) *QuotaError {
+	// JSON cannot hold a year after 9999, which a time in milliseconds gives if it is read as seconds.
+	if year := resetAt.Year(); year < 1 || year >= 9999 {
+		resetAt = time.Time{}
+	}
 	return &QuotaError{Message: "the model's vendor refuses more work for now: " + message, ResetAt: resetAt}
 }
 
