@@ -57,7 +57,7 @@ func (m *meter) saveThread() {
 
 func (m *meter) recordCost(cost *sdk.Cost) {
 	m.update(func() {
-		if cost == nil || cost.Currency != "USD" || cost.Amount < 0 || cost.Amount > 1e6 {
+		if cost == nil || cost.Currency != "USD" || cost.Amount < 0 || cost.Amount > provider.MaxDollars {
 			return
 		}
 		micros := int64(math.Round(cost.Amount * 1e6))

@@ -51,13 +51,13 @@ func (m *meter) reconcile(models map[string]modelUsage) {
 		usage := tokenCounts{model.Input, model.CacheRead, model.CacheWrite, model.Output}.usage()
 		usage.ReasoningTokens, usage.ReportedCostMicros = model.Thinking, int64(math.Round(model.Dollars*1e6))
 		totals = totals.Plus(usage)
-		priced = priced && model.CostBasis != "unknown"
+		priced = priced && model.CostBasis != "unknown" && model.Dollars <= provider.MaxDollars
 	}
 	if totals.Tokens() <= 0 {
 		return
 	}
 	if !priced {
-		// Claude Code guesses the price of a model that it does not know, so discard the cost.
+		// Claude Code guesses the price of a model that it does not know, so discard the cost. An absurd one goes too.
 		totals.ReportedCostMicros = 0
 	}
 	grown := totals.Minus(m.base)
@@ -85,7 +85,6 @@ func (m *meter) emit(total wire.Usage) {
 
 // usage converts the counts to wire.Usage. Anthropic's input count excludes cached tokens, so they are added to it.
 func (c tokenCounts) usage() wire.Usage {
-	return wire.Usage{
-		InputTokens: c.Input + c.CacheRead + c.CacheWrite, CachedInputTokens: c.CacheRead, CacheWriteTokens: c.CacheWrite, OutputTokens: c.Output,
-	}
+	usage := wire.Usage{InputTokens: c.Input, CachedInputTokens: c.CacheRead, CacheWriteTokens: c.CacheWrite, OutputTokens: c.Output}.Bounded()
+	return usage.Plus(wire.Usage{InputTokens: usage.CachedInputTokens + usage.CacheWriteTokens})
 }

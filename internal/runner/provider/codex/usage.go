@@ -33,5 +33,5 @@ func (c tokenCounts) usage() wire.Usage {
 	return wire.Usage{
 		InputTokens: c.Input, CachedInputTokens: c.CachedInput, CacheWriteTokens: c.CacheWrite,
 		OutputTokens: c.Output, ReasoningTokens: c.Reasoning,
-	}
+	}.Bounded()
 }
