@@ -54,8 +54,10 @@ func (s *session) fileChanged(change fileChange, applied bool) {
 	case change.Kind.MovePath != "":
 		s.run.FileChanged(provider.FileDeleted, change.Path)
 		s.run.FileChanged(provider.FileAdded, change.Kind.MovePath)
-	default:
+	case change.Kind.Type == provider.FileAdded, change.Kind.Type == provider.FileDeleted:
 		s.run.FileChanged(change.Kind.Type, change.Path)
+	default:
+		s.run.FileChanged(provider.FileUpdated, change.Path)
 	}
 }
 
