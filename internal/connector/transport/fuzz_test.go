@@ -1,12 +1,15 @@
 package transport
 
 import (
+	"encoding/json"
 	"io"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/belay/belay/internal/connector"
 )
 
 func FuzzAnEventStreamIsReadAlikeHoweverItArrives(f *testing.F) {
@@ -33,6 +36,34 @@ func FuzzAnEventStreamIsReadAlikeHoweverItArrives(f *testing.F) {
 		}
 		if whole, cut := read(strings.NewReader(stream)), read(iotest.OneByteReader(strings.NewReader(stream))); !slices.Equal(whole, cut) {
 			t.Errorf("whole it gives %q, and byte by byte %q", whole, cut)
+		}
+	})
+}
+
+func FuzzAnArgumentNeverPassesForAFlag(f *testing.F) {
+	f.Add(`{"name": "-a", "count": 3, "all": true, "first": "b c", "rest": ["d", "\u0065"], "input": "-f"}`)
+	f.Add(`{"count": -1, "all": false, "rest": null}`)
+	command := connector.Command{Args: []string{"list"}, Parameters: []connector.Parameter{
+		{Name: "name", Type: "string", Flag: "--name"},
+		{Name: "count", Type: "integer", Flag: "-n"},
+		{Name: "all", Type: "boolean", Flag: "--all"},
+		{Name: "first", Type: "string"},
+		{Name: "rest", Type: "strings"},
+		{Name: "input", Type: "string", Stdin: true},
+	}}
+	f.Fuzz(func(t *testing.T, arguments string) {
+		args, _, err := commandLine(command, []byte(arguments))
+		if err != nil {
+			return
+		}
+		var given map[string]json.RawMessage
+		_ = json.Unmarshal([]byte(arguments), &given) // no text stands for no arguments
+		for _, arg := range args {
+			declared := arg == "--all" && string(given["all"]) == "true" || arg == "-n" && given["count"] != nil ||
+				(arg == "--name" || strings.HasPrefix(arg, "--name=")) && given["name"] != nil
+			if strings.HasPrefix(arg, "-") && !declared || strings.Contains(arg, "\x00") {
+				t.Errorf("%q is among %q", arg, args)
+			}
 		}
 	})
 }

@@ -2,6 +2,7 @@ package skill
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -17,6 +18,23 @@ func FuzzAMarketplaceStaysInItsRepositoryOrOnTheWeb(f *testing.F) {
 					t.Errorf("got %+v", p)
 				}
 			}
+		}
+	})
+}
+
+func FuzzAPathOnItsOwnLineIsMentionedWhateverComesBefore(f *testing.F) {
+	f.Add("See `../my notes/a.md#b`, **docs/*.md**, (a%20b.txt).\n${CLAUDE_PLUGIN_ROOT}/lib/**/x.py and ... /etc/a")
+	f.Fuzz(func(t *testing.T, text string) {
+		text += "\n../shared/run.sh"
+		mentions, last := findMentions(text), 1
+		for _, m := range mentions {
+			if m.path == "" || m.line < last || m.line > strings.Count(text, "\n")+1 {
+				t.Errorf("got %+v after line %d", m, last)
+			}
+			last = m.line
+		}
+		if !slices.ContainsFunc(mentions, func(m mention) bool { return m.path == "../shared/run.sh" }) {
+			t.Errorf("got %+v", mentions)
 		}
 	})
 }

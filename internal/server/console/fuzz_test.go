@@ -1,8 +1,12 @@
 package console
 
 import (
+	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
+
+	"golang.org/x/net/html"
 )
 
 func FuzzAPatchShowsEachOfItsLines(f *testing.F) {
@@ -18,6 +22,41 @@ func FuzzAPatchShowsEachOfItsLines(f *testing.F) {
 			}
 			if counts["add"] != file.added || counts["del"] != file.removed {
 				t.Errorf("%+v has the lines %v", file, counts)
+			}
+		}
+	})
+}
+
+func FuzzAQuotablesRunsStayInItsSource(f *testing.F) {
+	f.Add("# é &amp; \\* `a\u200b`\n\n```go\nb\r\n```\n\n<https://a.test> www.b.test ![c](d)\n\n| e |\n|---|\n| `f\\|g` |\n\n- [x] h\n\n\ti")
+	f.Fuzz(func(t *testing.T, source string) {
+		q, length := quotableOf(source), utf8.RuneCountInString(source)
+		for run := range slices.Chunk(q.Runs, 2) {
+			if run[0] < 0 || run[1] < 1 || run[0]+run[1] > length {
+				t.Errorf("the run %v is not within %d code points", run, length)
+			}
+		}
+	})
+}
+
+func FuzzMarkdownGivesNoScriptAndLoadsNothing(f *testing.F) {
+	f.Add("[a](javascript:b) ![c](https://d.test/\"e) <script>f</script> <https://g.test>\n\n3. `h\u202e`\n\n- [x] i")
+	f.Fuzz(func(t *testing.T, text string) {
+		var page strings.Builder
+		if err := markdown(text).Render(t.Context(), &page); err != nil {
+			t.Fatal(err)
+		}
+		for tokens := html.NewTokenizer(strings.NewReader(page.String())); tokens.Next() != html.ErrorToken; {
+			token := tokens.Token()
+			if token.Type != html.TextToken && slices.Contains(strings.Fields("script style img iframe object svg link form"), token.Data) {
+				t.Errorf("%s is in %s", token, &page)
+			}
+			for _, a := range token.Attr {
+				scheme, _, _ := strings.Cut(strings.ToLower(a.Val), ":")
+				isSafe := slices.Contains([]string{"http", "https", "mailto"}, scheme)
+				if strings.HasPrefix(a.Key, "on") || a.Key == "src" || a.Key == "href" && !isSafe {
+					t.Errorf("%s is in %s", token, &page)
+				}
 			}
 		}
 	})
