@@ -46,7 +46,7 @@ func FuzzAnEnvelopeOpensOnlyToWhatWasSigned(f *testing.F) {
 // The fuzzer cannot make a signature, so the target signs each payload to reach the statement's parser.
 func FuzzASignedStatementIsAboutOneCommitAndCanBeSignedAgain(f *testing.F) {
 	f.Add(must(base64.StdEncoding.DecodeString(must(key.SignAttestation(f.Context(), sample)).Payload)))
-	for _, commit := range []string{sample.Commit, strings.Repeat("cd", 32)} {
+	for _, commit := range []string{sample.Commit, strings.Repeat("cd", 32), strings.Repeat("z", 64) + `","sha1":"00`} {
 		f.Add([]byte(`{"_type":"https://in-toto.io/Statement/v1","subject":[{"name":"a","digest":{"gitCommit":"` + commit + `"}}],` +
 			`"predicateType":"` + attest.PredicateType + `","predicate":{"run":{"endedAt":"2030-01-01T00:00:00Z"},"receipts":{"count":1}}}`))
 	}

@@ -74,7 +74,7 @@ func validate(s *intoto.Statement) error {
 	if s.PredicateType != PredicateType || s.Predicate == nil {
 		return fmt.Errorf("its predicate is not a %s", PredicateType)
 	}
-	if len(s.Subject) != 1 || s.Subject[0].GetDigest()[gitCommit] == "" {
+	if len(s.Subject) != 1 || len(s.Subject[0].GetDigest()) != 1 || s.Subject[0].GetDigest()[gitCommit] == "" {
 		return errors.New("its subject is not one commit")
 	}
 	err := s.Validate()
