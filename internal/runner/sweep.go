@@ -31,6 +31,9 @@ type sweeper struct {
 	tried map[string]bool
 
 	lastQuick, lastThorough sweepRecord
+
+	// requests is not guarded by mu.
+	requests sweepRequests
 }
 
 // sweepRegularly notices the merges that people make with plain git, and frees merged and deleted work, until ctx ends.
@@ -54,9 +57,11 @@ func (c *hubSession) sweepRegularly(ctx context.Context) {
 
 // collect runs a sweep on request, and returns what was removed or kept, and why.
 func (c *hubSession) collect(ctx context.Context, job wire.CollectJob) ([]wire.Collected, error) {
-	results, err := c.sweepNow(ctx, !job.Quick, job.DryRun)
-	spares, spareErr := c.sweepSpares(ctx, !job.Quick, job.DryRun)
-	return slices.Concat(results, spares, workspace.DeletedCommits(ctx, c.config.Home)), cmp.Or(err, spareErr)
+	return c.sweeper.requests.do(job, func() ([]wire.Collected, error) {
+		results, err := c.sweepNow(ctx, !job.Quick, job.DryRun)
+		spares, spareErr := c.sweepSpares(ctx, !job.Quick, job.DryRun)
+		return slices.Concat(results, spares, workspace.DeletedCommits(ctx, c.config.Home)), cmp.Or(err, spareErr)
+	})
 }
 
 func (c *hubSession) sweepNow(ctx context.Context, thorough, dryRun bool) ([]wire.Collected, error) {

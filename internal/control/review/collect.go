@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/control"
@@ -112,9 +113,11 @@ func (s *Service) FreeSoon(ctx context.Context, companyID string) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	hosts, _ := s.Store.ListOnlineHosts(ctx, store.Now(), companyID)
+	var asking sync.WaitGroup
 	for _, holder := range fleet.TakingJobs(hosts, nil) {
-		_, _ = s.Fleet.Ask(ctx, holder, wire.Job{Collect: &wire.CollectJob{Quick: true}})
+		asking.Go(func() { _, _ = s.Fleet.Ask(ctx, holder, wire.Job{Collect: &wire.CollectJob{Quick: true}}) })
 	}
+	asking.Wait()
 }
 
 // CollectRequest asks the runners to delete the files that they no longer need (see Collect).
@@ -129,7 +132,7 @@ type RunnerCollection struct {
 	Error  string           `json:"error,omitempty" doc:"Why it could not finish"`
 }
 
-// Collect asks each online runner to delete the workspaces, homes and branches of merged and deleted issues.
+// Collect asks all online runners at once to delete the workspaces, homes and branches of merged and deleted issues.
 func (s *Service) Collect(ctx context.Context, actor control.Actor, in CollectRequest) ([]RunnerCollection, error) {
 	if err := actor.RequireOperator("free the runners' files"); err != nil {
 		return nil, err
@@ -141,16 +144,19 @@ func (s *Service) Collect(ctx context.Context, actor control.Actor, in CollectRe
 	if err != nil {
 		return nil, err
 	}
-	collections := []RunnerCollection{}
-	for _, holder := range holders {
-		answer, err := s.Fleet.Ask(ctx, holder, wire.Job{Collect: &wire.CollectJob{DryRun: in.DryRun}})
-		collection := RunnerCollection{Runner: fleet.NameOf(ctx, s.Store.Queries, holder)}
-		collection.Items = append([]wire.Collected{}, answer.Collected...)
-		if err != nil {
-			collection.Error = fault.From(err).Message
-		}
-		collections = append(collections, collection)
+	collections := make([]RunnerCollection, len(holders))
+	var asking sync.WaitGroup
+	for i, holder := range holders {
+		asking.Go(func() {
+			answer, err := s.Fleet.Ask(ctx, holder, wire.Job{Collect: &wire.CollectJob{DryRun: in.DryRun}})
+			collections[i].Runner = fleet.NameOf(ctx, s.Store.Queries, holder)
+			collections[i].Items = append([]wire.Collected{}, answer.Collected...)
+			if err != nil {
+				collections[i].Error = fault.From(err).Message
+			}
+		})
 	}
+	asking.Wait()
 	return control.Write(ctx, s.Store, actor, store.NoCompany, func(context.Context, *store.Tx) ([]RunnerCollection, error) {
 		return collections, nil
 	})
