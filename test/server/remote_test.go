@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"database/sql"
 	"fmt"
 	"net/http"
 	"net/http/cgi"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/home"
 	"github.com/belay/belay/internal/runner"
 	"github.com/belay/belay/internal/server"
 	"github.com/belay/belay/internal/testenv"
@@ -142,6 +144,32 @@ func TestWorkThatIsOnlyOnOneRunnerStaysThereWhileThatRunnerIsUp(t *testing.T) {
 		c.ranOn(p, second)
 		c.mentions(p.Must("cat notes.txt"), "draft")
 	}, withoutLocalRunner)
+}
+
+func TestASilentRunnerHoldsUpNoOthersCollection(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t, "", withoutLocalRunner)
+	acme := s.Company("Acme")
+	runners := []*servertest.Runner{acme.Runner("far", nil), acme.Runner("near", nil)}
+	for _, remote := range runners {
+		remote.Deafen()
+	}
+	answered := make(chan servertest.Reply)
+	go func() { answered <- s.Post("/api/gc", M{}) }()
+	database, err := sql.Open("sqlite", s.Config.Home.Path(home.DatabaseFile))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer database.Close()
+	s.Await("both runners to be asked", func() bool {
+		var asked int
+		return database.QueryRow("SELECT count(*) FROM runner_jobs WHERE link_id <> ''").Scan(&asked) == nil && asked == len(runners)
+	})
+	for _, remote := range runners {
+		remote.Cut()
+	}
+	const lost = "the runner went away before it answered; try again"
+	(<-answered).OK().Pluck("error").Are(lost, lost)
 }
 
 func TestALostAnswerAndAServerRestartLoseAndDoubleNothing(t *testing.T) {
