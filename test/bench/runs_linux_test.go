@@ -46,7 +46,9 @@ type talker struct {
 	finish <-chan struct{}
 }
 
-func line(number int) string { return fmt.Sprintf("line %d of a long and rather dull climb.\n", number) }
+func line(number int) string {
+	return fmt.Sprintf("line %d of a long and rather dull climb.\n", number)
+}
 
 func (t talker) Turn(ctx context.Context, _ string) error {
 	select {
