@@ -130,10 +130,14 @@ func (a account) tell(ctx context.Context, tx *store.Tx, f *failure, p problem, 
 	return notice.Raise(ctx, tx, draft)
 }
 
-// fail notes why the link is not up to date, and when to try again.
-func (w *work) fail(ctx context.Context, cause error) error {
+// fail notes why the turn that began at a revision has left the link out of date, and when to try again. If a person must mend the
+// cause, and there is a newer revision, they may have done so meanwhile: the link then stays due, and its next turn finds out.
+func (w *work) fail(ctx context.Context, revision int64, cause error) error {
 	p := w.explain(ctx, cause)
 	return w.update(ctx, func(ctx context.Context, tx *store.Tx) error {
+		if !p.passes && w.Revision != revision {
+			return nil
+		}
 		own := notice.Draft{
 			CompanyID: w.CompanyID, SubjectID: w.ID, IssueID: w.IssueID, Command: "belay issue show " + w.issue.Identifier,
 			Title: fmt.Sprintf("%s is not up to date on its forge: %s", w.issue.Identifier, w.issue.Title),
@@ -164,8 +168,8 @@ func (w *work) recover(ctx context.Context, tx *store.Tx) error {
 	return w.showPull(ctx, tx, func(pull *issue.PullRequest) { pull.Problem = "" })
 }
 
-// retryAll ends the waits of the company's links, after a change that may have mended their cause.
+// retryAll gives each of the company's links another turn, after a change that may have mended the cause of a failure.
 func retryAll(ctx context.Context, tx *store.Tx, companyID string) error {
 	tx.Notify(store.TopicForges)
-	return tx.RetryCompanyForgeLinks(ctx, companyID)
+	return tx.TouchCompanyForgeLinks(ctx, companyID)
 }

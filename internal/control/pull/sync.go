@@ -40,7 +40,7 @@ func (s *Service) sync(ctx context.Context, l link) (out outcome, err error) {
 	case ctx.Err() != nil || errors.Is(err, errLinkEnded):
 		return out, nil
 	case err != nil:
-		return out, ignoreEnded(w.fail(ctx, err))
+		return out, ignoreEnded(w.fail(ctx, revision, err))
 	case !w.Active || w.Failure.Count == 0 && w.RetryAt == 0 && (out.waits || w.Synced == revision):
 		return out, nil
 	}

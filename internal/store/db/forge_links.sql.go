@@ -209,15 +209,6 @@ func (q *Queries) RenameLinkedRepository(ctx context.Context, newName string, fo
 	return err
 }
 
-const retryCompanyForgeLinks = `-- name: RetryCompanyForgeLinks :exec
-UPDATE forge_links SET retry_at = 0 WHERE company_id = $1 AND active AND retry_at > 0
-`
-
-func (q *Queries) RetryCompanyForgeLinks(ctx context.Context, companyID string) error {
-	_, err := q.db.ExecContext(ctx, retryCompanyForgeLinks, companyID)
-	return err
-}
-
 const saveForgeLink = `-- name: SaveForgeLink :exec
 INSERT INTO forge_links (id, company_id, issue_id, role, forge_id, repository, number, active, synced, revision, retry_at, state)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
@@ -265,6 +256,15 @@ UPDATE issues SET forge = $2 WHERE id = $1
 
 func (q *Queries) SetIssueForge(ctx context.Context, iD string, forge string) error {
 	_, err := q.db.ExecContext(ctx, setIssueForge, iD, forge)
+	return err
+}
+
+const touchCompanyForgeLinks = `-- name: TouchCompanyForgeLinks :exec
+UPDATE forge_links SET revision = revision + 1, retry_at = 0 WHERE company_id = $1 AND active
+`
+
+func (q *Queries) TouchCompanyForgeLinks(ctx context.Context, companyID string) error {
+	_, err := q.db.ExecContext(ctx, touchCompanyForgeLinks, companyID)
 	return err
 }
 

@@ -24,8 +24,8 @@ SELECT sqlc.embed(l), i.responsible_user_id, i.assignee_agent_id FROM forge_link
 -- name: TouchIssueForgeLinks :exec
 UPDATE forge_links SET revision = revision + 1, retry_at = 0 WHERE issue_id = $1 AND active;
 
--- name: RetryCompanyForgeLinks :exec
-UPDATE forge_links SET retry_at = 0 WHERE company_id = $1 AND active AND retry_at > 0;
+-- name: TouchCompanyForgeLinks :exec
+UPDATE forge_links SET revision = revision + 1, retry_at = 0 WHERE company_id = $1 AND active;
 
 -- name: SetIssueForge :exec
 UPDATE issues SET forge = $2 WHERE id = $1;
