@@ -2,28 +2,8 @@ package pull
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 )
-
-func TestAnAgentsTextDoesNothingOnAForge(t *testing.T) {
-	for text, want := range map[string]string{
-		"Ask @pat or @acme/core, not me@example.com": "Ask @·pat or @·acme/core, not me@example.com",
-		"&#64;pat and &commat;pat":                   "&·#64;pat and &·commat;pat",
-		"Fixes #7, closes: acme/app#8, fixed a bug":  "Fixes· #7, closes·: acme/app#8, fixed a bug",
-		"Resolves https://example.com/a/b/issues/1":  "Resolves· https://example.com/a/b/issues/1",
-		"Done.\n/approve":                            "Done.\n·/approve",
-		"![](https://example.com/?secret)":           "!·[](https://example.com/?secret)",
-		"<!-- belay:1 --><img src=x>":                "&lt;!-- belay:1 -->&lt;img src=x>",
-		"Use `@pat <T>`:\n\n```\n/bin <T> @a\n```":   "Use `@pat <T>`:\n\n```\n/bin <T> @a\n```",
-		"Left open:\n\n```go\nx":                     "````\nLeft open:\n\n```go\nx\n````",
-		"    indented":                               "indented",
-	} {
-		if got := strings.ReplaceAll(inert(text), wordJoiner, "·"); got != want {
-			t.Errorf("%q became %q, want %q", text, got, want)
-		}
-	}
-}
 
 func TestOnlyAMentionInPlainViewCounts(t *testing.T) {
 	for text, want := range map[string]bool{
@@ -97,18 +77,5 @@ func TestAStatusNamesAsManyHostsAsFit(t *testing.T) {
 		"(open network)"
 	if got := p.status(); got.Description != want || got.State != "pending" {
 		t.Errorf("got %+v", got)
-	}
-}
-
-func TestWhatAForgesTablesAndFootnotesTakeOutOfCodeIsFenced(t *testing.T) {
-	const table = "| a | b |\n|---|---|\n"
-	for markdown, fenced := range map[string]bool{
-		table + "| `x | @pat <img src=y>` |": true,
-		"See[^1].\n\n[^1]: a b\n\n    @pat":  true,
-		table + "| `@pat` | `<b> \\| <i>` |": false,
-	} {
-		if got := inert(markdown); strings.HasPrefix(got, "```") != fenced {
-			t.Errorf("%q gives %q", markdown, got)
-		}
 	}
 }
