@@ -57,24 +57,31 @@ func TestARevokedTokenAndADeletedRepositoryGiveOneNoticeEach(t *testing.T) {
 }
 
 func TestARefusalFromBeforeANewCredentialIsNotHeldAgainstIt(t *testing.T) {
-	c := onGitHub(t, forgetest.RepoOptions{})
-	arrived, answer := make(chan struct{}), make(chan forgetest.Interceptor)
-	stop := c.forge.Intercept(forgetest.Route("POST", "/pulls"), func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		arrived <- struct{}{}
-		(<-answer)(w, r, next)
-	})
-	id := c.work("echo 1 > one.txt", nil)
-	<-arrived
-	c.Put(c.forgePath+"/credentials", M{"token": c.pat.Token}).OK()
-	answer <- forgetest.Fail(http.StatusUnauthorized, "Bad credentials")
+	for name, refusal := range map[string]forgetest.Interceptor{
+		"a bad token":  forgetest.Fail(http.StatusUnauthorized, "Bad credentials"),
+		"a rate limit": forgetest.RateLimit(time.Now().Add(time.Hour)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := onGitHub(t, forgetest.RepoOptions{})
+			arrived, answer := make(chan struct{}), make(chan forgetest.Interceptor)
+			stop := c.forge.Intercept(forgetest.Route("POST", "/pulls"), func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				arrived <- struct{}{}
+				(<-answer)(w, r, next)
+			})
+			id := c.work("echo 1 > one.txt", nil)
+			<-arrived
+			c.Put(c.forgePath+"/credentials", M{"token": c.pat.Token}).OK()
+			answer <- refusal
 
-	<-arrived
-	stop()
-	between, notices := c.Get("/api/issues/"+id).JSON, c.notices()
-	answer <- func(w http.ResponseWriter, r *http.Request, next http.Handler) { next.ServeHTTP(w, r) }
-	between.Lacks("pullRequest.problem")
-	notices.Are()
-	equal(t, "its author", c.pullOf(id).Pull().Author.Login, c.pat.Login)
+			<-arrived
+			stop()
+			between, notices := c.Get("/api/issues/"+id).JSON, c.notices()
+			answer <- func(w http.ResponseWriter, r *http.Request, next http.Handler) { next.ServeHTTP(w, r) }
+			between.Lacks("pullRequest.problem")
+			notices.Are()
+			equal(t, "its author", c.pullOf(id).Pull().Author.Login, c.pat.Login)
+		})
+	}
 }
 
 func TestAProtectedBranchAndADeletedOneGiveOneNoticeEach(t *testing.T) {

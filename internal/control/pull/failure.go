@@ -130,12 +130,12 @@ func (a account) tell(ctx context.Context, tx *store.Tx, f *failure, p problem, 
 	return notice.Raise(ctx, tx, draft)
 }
 
-// fail notes why the turn that began at a revision has left the link out of date, and when to try again. If a person must mend the
-// cause, and there is a newer revision, they may have done so meanwhile: the link then stays due, and its next turn finds out.
+// fail notes why the turn that began at a revision has left the link out of date, and when to try again. If the cause is a refusal or
+// a rate limit, and there is a newer revision, a person may have mended it meanwhile: the link stays due, and its next turn finds out.
 func (w *work) fail(ctx context.Context, revision int64, cause error) error {
 	p := w.explain(ctx, cause)
 	return w.update(ctx, func(ctx context.Context, tx *store.Tx) error {
-		if !p.passes && w.Revision != revision {
+		if (!p.passes || !p.retryAt.IsZero()) && w.Revision != revision {
 			return nil
 		}
 		own := notice.Draft{
