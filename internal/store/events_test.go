@@ -136,3 +136,18 @@ func TestEachEventIsStoredOnceAmongDuplicatesRenewalsAndLockedWrites(t *testing.
 		}
 	})
 }
+
+func TestADeletedIssuesRunWithNoEventsIsListedUntilItIsFreed(t *testing.T) {
+	eachStore(t, func(t *testing.T, s *Store) {
+		addRunningRun(t, s, "a")
+		must(t, s.Write(t.Context(), company, func(ctx context.Context, tx *Tx) error {
+			return tx.EndRun(ctx, db.EndRunParams{ID: "a", Status: "interrupted", EndedAt: tx.Now})
+		}))
+		for _, want := range []int{1, 0} {
+			if runs, err := s.ListRunsOfDeletedIssue(t.Context(), "a", 10); err != nil || len(runs) != want {
+				t.Errorf("%d runs are listed, want %d: %v", len(runs), want, err)
+			}
+			must(t, s.Write(t.Context(), company, func(ctx context.Context, tx *Tx) error { return tx.ShortenRunEvents(ctx, "a", 0, tx.Now) }))
+		}
+	})
+}

@@ -140,7 +140,7 @@ func (q *Queries) ListOldCaptures(ctx context.Context, before int64, max int64) 
 
 const listRunsOfDeletedIssue = `-- name: ListRunsOfDeletedIssue :many
 SELECT r.id, r.company_id, r.ended_at, r.facts FROM runs r
-WHERE (r.issue_id = $1 OR r.replay_id = $1 OR r.picked_for = $1) AND (r.event_count > 0 OR r.ended_at = 0)
+WHERE (r.issue_id = $1 OR r.replay_id = $1 OR r.picked_for = $1) AND (r.event_count > 0 OR r.events_expired_at = 0)
   AND NOT EXISTS (SELECT 1 FROM issues i WHERE i.id = r.picked_for)
   AND (r.picked_for IS NOT NULL OR NOT EXISTS (
     SELECT 1 FROM runs later JOIN issues own ON own.id = later.issue_id WHERE later.issue_id = r.issue_id AND later.replay_id IS NULL

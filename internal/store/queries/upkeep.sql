@@ -5,7 +5,7 @@ SELECT id, company_id FROM runs WHERE ended_at > 0 AND event_count > 0 AND ended
 -- Those that have events or may yet get some. A run that was picked belongs to the issue that it was picked for, and a trial also
 -- goes with the issue that it is a trial of, unless a person has taken it further.
 SELECT r.id, r.company_id, r.ended_at, r.facts FROM runs r
-WHERE (r.issue_id = @issue_id OR r.replay_id = @issue_id OR r.picked_for = @issue_id) AND (r.event_count > 0 OR r.ended_at = 0)
+WHERE (r.issue_id = @issue_id OR r.replay_id = @issue_id OR r.picked_for = @issue_id) AND (r.event_count > 0 OR r.events_expired_at = 0)
   AND NOT EXISTS (SELECT 1 FROM issues i WHERE i.id = r.picked_for)
   AND (r.picked_for IS NOT NULL OR NOT EXISTS (
     SELECT 1 FROM runs later JOIN issues own ON own.id = later.issue_id WHERE later.issue_id = r.issue_id AND later.replay_id IS NULL
