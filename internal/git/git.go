@@ -18,6 +18,9 @@ import (
 // ErrMissing is returned when git is not installed.
 var ErrMissing = errors.New("git is not on PATH; install it")
 
+// ErrUnreadable is returned when a git command succeeds, but its output is cut short or has an unknown form.
+var ErrUnreadable = errors.New("git's output is incomplete or has an unknown form; try again")
+
 var (
 	objectID    = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 	credentials = regexp.MustCompile(`://[^/\s]*@`)
@@ -120,11 +123,14 @@ func (r Repo) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, arg
 	return err
 }
 
-// Input runs a command on the given input, and returns its output without the final newline.
+// Input runs a command on the given input, and returns its output without the final newline. A command that fails gives no
+// output, since it may have stopped anywhere in it.
 func (r Repo) Input(ctx context.Context, input string, args ...string) (string, error) {
 	var stdout strings.Builder
-	err := r.Stream(ctx, strings.NewReader(input), &stdout, args...)
-	return strings.TrimSuffix(stdout.String(), "\n"), err
+	if err := r.Stream(ctx, strings.NewReader(input), &stdout, args...); err != nil {
+		return "", err
+	}
+	return strings.TrimSuffix(stdout.String(), "\n"), nil
 }
 
 // Output is Input for a command that reads nothing.
