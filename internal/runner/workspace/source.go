@@ -75,6 +75,9 @@ func findSource(ctx context.Context, repository string) (s source, err error) {
 		return s, fmt.Errorf("read the repository %s: %w", s.location, err)
 	}
 	lines := strings.Split(answer+"\n", "\n")
+	if len(lines) < 4 {
+		return s, fmt.Errorf("read the repository %s: %w", s.location, git.ErrUnreadable)
+	}
 	if prefix := lines[3]; prefix != "" {
 		top := strings.TrimSuffix(s.location+"/", "/"+prefix)
 		return s, fmt.Errorf("%s is not a git repository but a folder of one; set the project's repository to %s", s.location, top)

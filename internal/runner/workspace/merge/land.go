@@ -102,6 +102,9 @@ func (p Preview) moveCheckout(ctx context.Context, tree git.Repo, gitDir, commit
 	}
 	edited := map[string]bool{}
 	for _, entry := range git.Split(status) {
+		if len(entry) <= len("XY ") {
+			return git.ErrUnreadable
+		}
 		edited[entry[len("XY "):]] = true
 	}
 	if requireClean && len(edited) > 0 {

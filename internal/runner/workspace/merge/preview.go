@@ -3,6 +3,7 @@
 package merge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,17 +65,20 @@ func nameOf(ctx context.Context, repo git.Repo, branch, commit string) string {
 	return commit
 }
 
-// usageStatus is git's exit status for an unknown option.
-const usageStatus = 129
+// Git's exit statuses for a merge with conflicts, and for an unknown option.
+const conflictStatus, usageStatus = 1, 129
 
 func mergeTrees(ctx context.Context, repo git.Repo, target, head string) (tree string, conflicts []string, err error) {
-	output, err := repo.Output(ctx, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", target, head)
-	fields := git.Split(output)
+	var output strings.Builder
+	err = repo.Stream(ctx, nil, &output, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", target, head)
+	fields := git.Split(output.String())
 	switch {
 	case git.ExitedWith(err, usageStatus):
 		return "", nil, errors.New("this needs git 2.38 or later; upgrade git")
-	case len(fields) == 0 || !git.IsID(fields[0]):
+	case err != nil && !git.ExitedWith(err, conflictStatus):
 		return "", nil, err
+	case len(fields) == 0 || !git.IsID(fields[0]):
+		return "", nil, cmp.Or(err, git.ErrUnreadable)
 	case err != nil && len(fields) == 1:
 		return fields[0], []string{"a folder that was renamed"}, nil // the one conflict that has no file
 	}
@@ -139,18 +143,34 @@ func (p Preview) Changes(ctx context.Context) (wire.Changes, error) {
 		return changes, err
 	}
 	counts, err := p.repo.Output(ctx, p.diff("--numstat", "-z")...)
+	if err != nil {
+		return changes, err
+	}
+	files, err := parseNumstat(counts)
+	changes.Files = append(changes.Files, files...)
+	return changes, err
+}
+
+// parseNumstat reads the output of diff-tree --numstat -z.
+func parseNumstat(counts string) (files []wire.ChangedFile, err error) {
+	if counts != "" && !strings.HasSuffix(counts, "\x00") {
+		return nil, git.ErrUnreadable
+	}
 	for fields := git.Split(counts); len(fields) > 0; fields = fields[1:] {
 		// Lines added, lines removed and the path. A rename's two paths follow as fields of their own.
 		parts := strings.SplitN(fields[0], "\t", 3)
+		if len(parts) < 3 || parts[2] == "" && len(fields) < 3 {
+			return nil, git.ErrUnreadable
+		}
 		file := wire.ChangedFile{Path: parts[2], Binary: parts[0] == "-"}
 		file.LinesAdded, _ = strconv.Atoi(parts[0])
 		file.LinesRemoved, _ = strconv.Atoi(parts[1])
 		if file.Path == "" {
 			file.OldPath, file.Path, fields = fields[1], fields[2], fields[2:]
 		}
-		changes.Files = append(changes.Files, file)
+		files = append(files, file)
 	}
-	return changes, err
+	return files, nil
 }
 
 // NoChanges returns the Changes of a branch that has nothing to merge.
@@ -175,23 +195,34 @@ func (c commit) subject() string {
 
 // commits lists the commits that the merge would add, oldest first. A commit is the issue's own if its trailer names
 // one of the runs, or if it has no trailer and an agent committed it after the branch's base.
-func (p Preview) commits(ctx context.Context) (commits []commit, err error) {
-	const format = "--format=%x00%P%n%an%n%ae%n%ce%n%(trailers:key=" + wire.RunTrailer + ",valueonly,separator=%x20)%n%B%x00"
+func (p Preview) commits(ctx context.Context) ([]commit, error) {
+	const format = "--format=%x00%P%n%an%n%ae%n%ce%n%(trailers:key=" + wire.RunTrailer + ",valueonly,unfold,separator=%x20)%n%B%x00"
 	listing, err := p.repo.Output(ctx, "rev-list", "--reverse", "--topo-order", "--encoding=UTF-8", format, p.Head, "^"+p.Target)
 	if err != nil {
 		return nil, fmt.Errorf("list the commits of %s: %w", p.Identifier, err)
 	}
 	sinceBase, err := p.repo.Input(ctx, git.Revisions([]string{p.Head}, []string{p.Target, p.Base}),
 		"rev-list", "--ignore-missing", "--stdin")
+	if err != nil {
+		return nil, fmt.Errorf("list the commits of %s: %w", p.Identifier, err)
+	}
+	return parseCommits(listing, sinceBase, p.RunIDs)
+}
+
+// parseCommits reads the listing that commits asks for. sinceBase has the ids of the commits after the branch's base.
+func parseCommits(listing, sinceBase string, runIDs []string) (commits []commit, err error) {
 	for fields := strings.Split(listing, "\x00"); len(fields) > 1; fields = fields[2:] {
 		id, f := strings.TrimPrefix(strings.TrimSpace(fields[0]), "commit "), strings.SplitN(fields[1], "\n", 6)
+		if len(fields) < 3 || len(f) < 6 {
+			return nil, git.ErrUnreadable
+		}
 		runs := strings.Fields(f[4])
-		own := slices.ContainsFunc(runs, func(run string) bool { return slices.Contains(p.RunIDs, run) }) ||
+		own := slices.ContainsFunc(runs, func(run string) bool { return slices.Contains(runIDs, run) }) ||
 			len(runs) == 0 && f[3] == wire.AgentEmail && strings.Contains(sinceBase, id)
 		commits = append(commits, commit{
 			id: id, message: strings.TrimSpace(f[5]), author: git.Identity{Name: f[1], Email: f[2]},
 			own: own, isMerge: strings.Contains(f[0], " "),
 		})
 	}
-	return commits, err
+	return commits, nil
 }
