@@ -17,28 +17,10 @@ import (
 // paths with unresolved conflicts.
 func (c *clone) readChanges() (changes []change, unresolved []string) {
 	submodules := c.readIndex()
-	// indexed maps each regular file whose only change is unstaged content to its blob in the index.
-	indexed := map[string]string{}
-	status := c.git("status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
-	for _, entry := range git.Split(status) {
-		switch entry[0] {
-		case 'u':
-			unresolved = append(unresolved, strings.SplitN(entry, " ", 11)[10])
-		case '?':
-			if path := strings.TrimSuffix(entry[2:], "/"); !isStockLFSHook(path) && !c.isIncluded(path) {
-				changes = append(changes, change{path: path, unstaged: true})
-			}
-		case '1':
-			// The entry's format is: 1 XY submodule mode-in-HEAD mode-in-index mode-on-disk id-in-HEAD id-in-index path
-			f := strings.SplitN(entry, " ", 9)
-			changes = append(changes, change{
-				path: f[8], staged: f[1][0] != '.', unstaged: f[1][1] != '.', deleted: strings.Contains(f[1], "D"),
-			})
-			if f[1] == ".M" && f[4] == f[5] && strings.HasPrefix(f[4], "100") {
-				indexed[f[8]] = f[7]
-			}
-		}
-	}
+	changes, unresolved, indexed, err := parseStatus(
+		c.git("status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty"),
+		func(path string) bool { return isStockLFSHook(path) || c.isIncluded(path) })
+	c.fail(err)
 	// Drop files that git reports as modified but the agent did not change: those committed in a form that contradicts
 	// their attributes (such as CRLF line endings), and those that only the setup changed.
 	onDisk := c.hashFiles(slices.Collect(maps.Keys(indexed)))
@@ -58,6 +40,43 @@ func (c *clone) readChanges() (changes []change, unresolved []string) {
 	return append(c.checkSubmodules(changes, submodules), c.unseenByGit(submodules)...), unresolved
 }
 
+// parseStatus reads the output of status --porcelain=v2 -z --no-renames, without the untracked paths that skip selects.
+// indexed maps each regular file whose only change is unstaged content to its blob in the index.
+func parseStatus(status string, skip func(string) bool) (changes []change, unresolved []string, indexed map[string]string, err error) {
+	indexed = map[string]string{}
+	for _, entry := range git.Split(status) {
+		switch entry[0] {
+		case 'u':
+			f := strings.SplitN(entry, " ", 11)
+			if len(f) < 11 {
+				return nil, nil, nil, git.ErrUnreadable
+			}
+			unresolved = append(unresolved, f[10])
+		case '?':
+			_, path, _ := strings.Cut(strings.TrimSuffix(entry, "/"), " ")
+			if path == "" {
+				return nil, nil, nil, git.ErrUnreadable
+			}
+			if !skip(path) {
+				changes = append(changes, change{path: path, unstaged: true})
+			}
+		case '1':
+			// The entry's format is: 1 XY submodule mode-in-HEAD mode-in-index mode-on-disk id-in-HEAD id-in-index path
+			f := strings.SplitN(entry, " ", 9)
+			if len(f) < 9 || len(f[1]) != len("XY") {
+				return nil, nil, nil, git.ErrUnreadable
+			}
+			changes = append(changes, change{
+				path: f[8], staged: f[1][0] != '.', unstaged: f[1][1] != '.', deleted: strings.Contains(f[1], "D"),
+			})
+			if f[1] == ".M" && f[4] == f[5] && strings.HasPrefix(f[4], "100") {
+				indexed[f[8]] = f[7]
+			}
+		}
+	}
+	return changes, unresolved, indexed, nil
+}
+
 var stockLFSHook = regexp.MustCompile(`^#!/bin/sh\ncommand -v git-lfs .*\ngit lfs [a-z-]+ "\$@"\n$`)
 
 // isStockLFSHook reports whether path is one of the hooks that Git LFS installs automatically whenever its filter runs.
@@ -74,27 +93,36 @@ func isStockLFSHook(path string) bool {
 }
 
 // readIndex returns the submodules' commits by path. It clears the flags that would hide a file's changes from git.
-func (c *clone) readIndex() (submodules map[string]string) {
-	submodules = map[string]string{}
-	var hidden []string
-	for _, entry := range git.Split(c.git("ls-files", "-z", "--stage", "-v")) {
-		// The entry's format is "tag mode id stage", a tab, and the path. The tag is S for skip-worktree, and is in lower
-		// case for assume-unchanged.
-		head, path, _ := strings.Cut(entry, "\t")
-		fields := strings.Fields(head)
-		if fields[1] == git.ModeSubmodule {
-			submodules[path] = fields[2]
-		}
-		// A sparse checkout's missing files are not deleted ones.
-		if fields[0] == "h" || strings.EqualFold(fields[0], "S") && exists(path) {
-			hidden = append(hidden, path)
-		}
-	}
+func (c *clone) readIndex() map[string]string {
+	submodules, hidden, err := parseIndex(c.git("ls-files", "-z", "--stage", "-v"), exists)
+	c.fail(err)
 	if len(hidden) > 0 {
 		c.input(git.Join(hidden), "update-index", "--no-assume-unchanged", "-z", "--stdin")
 		c.input(git.Join(hidden), "update-index", "--no-skip-worktree", "-z", "--stdin")
 	}
 	return submodules
+}
+
+// parseIndex reads the output of ls-files -z --stage -v. hidden lists the paths whose changes git would not report.
+func parseIndex(listing string, onDisk func(string) bool) (submodules map[string]string, hidden []string, err error) {
+	submodules = map[string]string{}
+	for _, entry := range git.Split(listing) {
+		// The entry's format is "tag mode id stage", a tab, and the path. The tag is S for skip-worktree, and is in lower
+		// case for assume-unchanged.
+		head, path, _ := strings.Cut(entry, "\t")
+		fields := strings.Fields(head)
+		if len(fields) != 4 || path == "" {
+			return nil, nil, git.ErrUnreadable
+		}
+		if fields[1] == git.ModeSubmodule {
+			submodules[path] = fields[2]
+		}
+		// A sparse checkout's missing files are not deleted ones.
+		if fields[0] == "h" || strings.EqualFold(fields[0], "S") && onDisk(path) {
+			hidden = append(hidden, path)
+		}
+	}
+	return submodules, hidden, nil
 }
 
 // hashFiles maps each readable file to the blob id of its raw content, without git's filters. It skips paths with

@@ -75,9 +75,14 @@ func (c *clone) rescue(detached []string, refs map[string]string, tip string) (b
 var leftDetachedHead = regexp.MustCompile(`(?m)^([0-9a-f]+) .*\tcheckout: moving from [0-9a-f]{40,64} to `)
 
 // leftCommits lists the detached commits that the agent has switched away from in this run.
-func (c *clone) leftCommits() (commits []string) {
+func (c *clone) leftCommits() []string {
 	reflog, _ := os.ReadFile(".git/logs/HEAD") // the agent may have removed it
-	for _, match := range leftDetachedHead.FindAllSubmatch(reflog[min(c.saved.ReflogSize, len(reflog)):], -1) {
+	return leftIn(reflog, c.saved.ReflogSize)
+}
+
+// leftIn lists the detached commits that HEAD left, according to its reflog from the offset on.
+func leftIn(reflog []byte, offset int) (commits []string) {
+	for _, match := range leftDetachedHead.FindAllSubmatch(reflog[min(max(offset, 0), len(reflog)):], -1) {
 		commits = append(commits, string(match[1]))
 	}
 	return commits

@@ -17,25 +17,31 @@ func (c *clone) addTrailers() {
 	}
 	tip, renamed := c.tip(), map[string]string{}
 	for _, id := range c.newCommits(tip, c.Kept) {
-		header, message, _ := strings.Cut(c.git("cat-file", "commit", id)+"\n", "\n\n")
-		lines, changed := strings.Split(header, "\n"), false
-		for i, line := range lines {
-			switch key, value, _ := strings.Cut(line, " "); {
-			case key == "parent" && renamed[value] != "":
-				lines[i], changed = "parent "+renamed[value], true
-			case key == "author" && authoredAt(value) >= started.ModTime().Unix() && !strings.Contains(message, "\n"+wire.RunTrailer+": "):
-				// The date check skips rebased and cherry-picked commits, which keep an older author date and may be
-				// someone else's.
-				message, changed = c.withTrailers(message), true
-			}
-		}
-		if changed {
-			renamed[id] = c.input(strings.Join(lines, "\n")+"\n\n"+message, "hash-object", "-t", "commit", "-w", "--stdin")
+		if object, changed := rewriteCommit(c.git("cat-file", "commit", id)+"\n", renamed, started.ModTime().Unix(), c.withTrailers); changed {
+			renamed[id] = c.input(object, "hash-object", "-t", "commit", "-w", "--stdin")
 		}
 	}
 	if renamed[tip] != "" {
 		c.git("update-ref", "-m", "belay: add trailers", c.ref(), renamed[tip], tip)
 	}
+}
+
+// rewriteCommit replaces a commit object's renamed parents. If the commit was authored at or after the Unix time since, and names
+// no run, its message goes through withTrailers.
+func rewriteCommit(object string, renamed map[string]string, since int64, withTrailers func(string) string) (_ string, changed bool) {
+	header, message, _ := strings.Cut(object, "\n\n")
+	lines := strings.Split(header, "\n")
+	for i, line := range lines {
+		switch key, value, _ := strings.Cut(line, " "); {
+		case key == "parent" && renamed[value] != "":
+			lines[i], changed = "parent "+renamed[value], true
+		case key == "author" && authoredAt(value) >= since && !strings.Contains(message, "\n"+wire.RunTrailer+": "):
+			// The date check skips rebased and cherry-picked commits, which keep an older author date and may be
+			// someone else's.
+			message, changed = withTrailers(message), true
+		}
+	}
+	return strings.Join(lines, "\n") + "\n\n" + message, changed
 }
 
 // newCommits lists the commits of tip that the repository lacks, parents first.
@@ -47,7 +53,10 @@ func (c *clone) newCommits(tip string, excluded ...string) []string {
 // authoredAt reads the time of "NAME <EMAIL> SECONDS ZONE".
 func authoredAt(author string) int64 {
 	fields := strings.Fields(author)
-	seconds, _ := strconv.ParseInt(fields[max(len(fields)-2, 0)], 10, 64) // 0 is older than any run
+	if len(fields) < 2 {
+		return 0
+	}
+	seconds, _ := strconv.ParseInt(fields[len(fields)-2], 10, 64) // 0 is older than any run
 	return seconds
 }
 
