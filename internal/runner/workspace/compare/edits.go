@@ -14,12 +14,17 @@ type edit struct{ at, removed, added int }
 var hunkHeader = regexp.MustCompile(`^@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@`)
 
 // edits returns what turns one blob into another, in order.
-func (c Comparison) edits(ctx context.Context, from, to string) (edits []edit, err error) {
+func (c Comparison) edits(ctx context.Context, from, to string) ([]edit, error) {
 	if from == to {
 		return nil, nil
 	}
 	patch, err := c.repo.WithEnv("GIT_DIFF_OPTS=").Output(ctx, "diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative",
 		"--text", "--histogram", "--unified=0", "--inter-hunk-context=0", from, to, "--")
+	return parseEdits(patch), err
+}
+
+// parseEdits reads the hunk headers of a patch that has no context lines.
+func parseEdits(patch string) (edits []edit) {
 	for line := range strings.Lines(patch) {
 		if line[0] != '@' {
 			continue
@@ -35,7 +40,7 @@ func (c Comparison) edits(ctx context.Context, from, to string) (edits []edit, e
 			edits = append(edits, e)
 		}
 	}
-	return edits, err
+	return edits
 }
 
 // follow returns how far the edits move the lines from first to last. kept is false if one of them touches those lines.
