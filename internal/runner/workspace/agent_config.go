@@ -103,19 +103,24 @@ func referredTo(ctx context.Context, repo git.Repo, tree map[string]treeEntry, n
 	err = repo.ReadObjects(ctx, slices.Collect(maps.Keys(namesOf)), func(object git.Object, content io.Reader) error {
 		text, err := io.ReadAll(io.LimitReader(content, maxGuidanceBytes))
 		for _, name := range namesOf[object.ID] {
-			if tree[name].mode == symlinkMode {
-				referred = append(referred, filesAt(tree, path.Join(path.Dir(name), string(text)))...)
-				continue
-			}
-			for _, match := range importedPath.FindAllSubmatch(text, -1) {
-				if target := path.Join(path.Dir(name), string(match[1])); tree[target].id != "" {
-					referred = append(referred, target)
-				}
-			}
+			referred = append(referred, referredBy(tree, name, string(text))...)
 		}
 		return err
 	})
 	return referred, err
+}
+
+// referredBy returns the files that one symlink or Markdown file refers to, given its content.
+func referredBy(tree map[string]treeEntry, name, text string) (referred []string) {
+	if tree[name].mode == symlinkMode {
+		return filesAt(tree, path.Join(path.Dir(name), text))
+	}
+	for _, match := range importedPath.FindAllStringSubmatch(text, -1) {
+		if target := path.Join(path.Dir(name), match[1]); tree[target].id != "" {
+			referred = append(referred, target)
+		}
+	}
+	return referred
 }
 
 // filesAt returns the file of that name, or all those below the folder of that name.

@@ -145,6 +145,9 @@ func resolveURL(base, url string) string {
 		host, rest = scheme+"://"+name, "/"+below
 	} else if isURL(base) {
 		name, below, _ := strings.Cut(base, ":")
+		if address, after, found := strings.Cut(base, "]:"); found && strings.Contains(name, "[") { // IPv6
+			name, below = address+"]", after
+		}
 		host, rest = name+":", below
 	}
 	return host + path.Join(rest, url)
