@@ -30,7 +30,7 @@ func FuzzAScriptIsNamedWhateverCommandsSurroundIt(f *testing.F) {
 
 func FuzzMessagesRefusalsAndReferencesLoseNothing(f *testing.F) {
 	for _, seed := range []string{
-		"## Fix the parser. It was " + strings.Repeat("very ", 20) + "slow.\r\n\r\n1. See https://example.com/" + strings.Repeat("x", 80) + " now",
+		"## Fix the parser. It was " + strings.Repeat("so ", 30) + "slow.\r\n\r\n1. See https://example.com/" + strings.Repeat("x", 80) + " now",
 		"Fix\n```\n" + strings.Repeat("code ", 20) + "\n```\n| a | b |",
 		"[remote rejected] (pre-receive hook declined)", "error: GH006: Protected branch\nremote: update failed",
 		"lib.git", "docs/style.md", "See @../b.md, and @/etc/passwd.",
