@@ -77,15 +77,15 @@ func (r Rule) applies(arguments any) bool {
 }
 
 // valuesAt returns every scalar at or below a path in the arguments. Keys match ignoring case, since some services read them
-// that way.
+// that way. A key with dots, such as filter.name, takes as many steps of the path.
 func valuesAt(node any, path []string) (values []string) {
 	switch node := node.(type) {
 	case map[string]any:
 		for key, child := range node {
 			if len(path) == 0 {
 				values = append(values, valuesAt(child, nil)...)
-			} else if strings.EqualFold(key, path[0]) {
-				values = append(values, valuesAt(child, path[1:])...)
+			} else if steps := strings.Count(key, ".") + 1; steps <= len(path) && strings.EqualFold(key, strings.Join(path[:steps], ".")) {
+				values = append(values, valuesAt(child, path[steps:])...)
 			}
 		}
 	case []any:
