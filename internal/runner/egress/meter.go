@@ -59,11 +59,14 @@ func newCall(spoken protocol, path string, request []byte, count func(string, wi
 			return match[1]
 		}
 		var named struct {
-			Model string `json:"model"`
+			// Model takes any type, so that a value of a wrong one does not hide the last.
+			Model jsontext.Value `json:"model"`
 		}
 		// This decoder takes no "MODEL" for "model", by which a request could name a cheaper model to Belay than to its vendor.
 		_ = strict.Unmarshal(request, &named, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-		return named.Model
+		var name string
+		_ = json.Unmarshal(named.Model, &name) // any other type names no model
+		return name
 	})
 	return c
 }

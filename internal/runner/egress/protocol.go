@@ -156,11 +156,12 @@ func askForUsage(request []byte) (changed []byte, asked bool) {
 // asksForBackground reports whether a Responses request wants to be answered at once, and carried out later.
 func asksForBackground(request []byte) bool {
 	var asked struct {
-		Background bool `json:"background"`
+		// Background takes any type, so that a first value of a wrong one does not hide a second.
+		Background jsontext.Value `json:"background"`
 	}
 	// As for the model's name, this decoder takes no other spelling of the field.
 	_ = strict.Unmarshal(request, &asked, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	return asked.Background
+	return string(asked.Background) == "true"
 }
 
 // isErrorEvent reports whether an event of a stream says that the call has failed.
