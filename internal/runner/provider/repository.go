@@ -8,6 +8,9 @@ import (
 	"strings"
 	"syscall"
 
+	strict "github.com/go-json-experiment/json"
+	lenient "github.com/go-json-experiment/json/v1"
+
 	"github.com/belay/belay/internal/enum"
 )
 
@@ -61,6 +64,12 @@ type SettingsFile struct {
 	// Path is relative to the workspace.
 	Path string
 	Data []byte
+}
+
+// DecodeSettings decodes JSON as encoding/json does, but matches names in their exact case, as the programs do. Otherwise a
+// name in another case, which a program ignores, would replace the setting that it obeys.
+func DecodeSettings(data []byte, into any) error {
+	return strict.Unmarshal(data, into, lenient.DefaultOptionsV1(), strict.MatchCaseInsensitiveNames(false))
 }
 
 // ReadSettings returns those of the named files that the workspace's top folder and StartDir have.

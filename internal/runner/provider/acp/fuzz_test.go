@@ -1,12 +1,15 @@
 package acp
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/jsonx"
+	"github.com/belay/belay/internal/manifest"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/providertest"
 	"github.com/belay/belay/internal/runner/provider/stdio"
@@ -90,6 +93,41 @@ func FuzzATranscriptIsCountedAlikeHoweverItGrows(f *testing.F) {
 		}
 		if total, model := whole.read(); total != last || model != growing.model {
 			t.Errorf("in pieces it is %+v of %q, and whole %+v of %q", last, growing.model, total, model)
+		}
+	})
+}
+
+func FuzzSettingsHideNoConflictWhateverTheirComments(f *testing.F) {
+	f.Add(`{"mcp":{"allowed":["shop"],"excluded":["shop"]},"mcpServers":{"shop":{"command":"shop"}},"hooks":1}`, "ours")
+	f.Add(`{"tools":{"exclude":[1,"belay"]},"context":{"fileName":["AGENTS.md"]}}`, `"quoted`)
+	f.Add(`{"security":{"auth":{"selectedType":"oauth-personal"}}}`, "caf\xe9")
+	f.Add(`{"mcp":{"excluded":["belay"]}}`, "a\u2028b\rc\x00")
+	f.Add(`{"mcp":{"excluded":["belay"],"Excluded":[]}}`, "")
+	f.Add(`{"modelConfigs":{"a":{"httpOptions":{"baseUrl":"https://other.invalid"}}},"MODELCONFIGS":{}}`, "")
+	run := providertest.NewRun("").Run
+	run.Tools = []manifest.ToolDefinition{{Name: "finish"}}
+	f.Fuzz(func(t *testing.T, text, comment string) {
+		// A map is read as JavaScript reads an object: by the exact name, of which the last counts.
+		var seen map[string]any
+		if json.Unmarshal([]byte(text), &seen) != nil || strings.Contains(comment, "\n") || strings.Contains(comment, "*/") {
+			return
+		}
+		at := func(section, name string) any {
+			fields, _ := seen[section].(map[string]any)
+			return fields[name]
+		}
+		listsBelay := func(section, name string) bool {
+			list, _ := at(section, name).([]any)
+			return slices.Contains(list, any(serverName))
+		}
+		conflicts := at("security", "auth") != nil || listsBelay("mcp", "excluded") || listsBelay("tools", "exclude") ||
+			strings.Contains(jsonx.Encode(seen["modelConfigs"]), `"httpOptions"`)
+		settings := parseSettings([]byte("/* " + comment + " */" + text + "// " + comment))
+		if conflicts && settings.conflict(run) == "" {
+			t.Errorf("%+v has no conflict", settings)
+		}
+		if allowed := settings.allowedServers(); allowed != nil && !slices.Contains(allowed, serverName) {
+			t.Errorf("only %q are allowed", allowed)
 		}
 	})
 }

@@ -77,9 +77,7 @@ func readRepository(run *provider.Run) repositoryConfig {
 		if path.Join(run.InWorkspace(run.StartDir()), geminiHome) != path.Dir(file.Path) {
 			continue // Gemini reads only the settings of the folder that it starts in
 		}
-		var settings repositorySettings
-		standard, _ := hujson.Standardize(append(file.Data, '\n'))
-		_ = json.Unmarshal(standard, &settings) // a field of another type leaves the others usable
+		settings := parseSettings(file.Data)
 		if setting := settings.conflict(run); setting != "" {
 			run.ReportKeptOut(Program(), file, setting)
 			return repositoryConfig{conflicting: file.Path}
@@ -94,6 +92,15 @@ func readRepository(run *provider.Run) repositoryConfig {
 		}
 	}
 	return config
+}
+
+// parseSettings reads JSON with comments. Gemini takes any bytes in a comment, whereas hujson refuses Unicode's line separators
+// and what is not UTF-8.
+func parseSettings(data []byte) (settings repositorySettings) {
+	text := strings.NewReplacer("\u2028", " ", "\u2029", " ").Replace(strings.ToValidUTF8(string(data), "\uFFFD"))
+	standard, _ := hujson.Standardize([]byte(text + "\n"))
+	_ = provider.DecodeSettings(standard, &settings) // a field of another type leaves the others usable
+	return settings
 }
 
 // conflict names a setting that would undo Belay's own.

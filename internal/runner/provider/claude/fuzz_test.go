@@ -1,9 +1,13 @@
 package claude
 
 import (
+	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
+	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/runner/provider"
 	"github.com/belay/belay/internal/runner/provider/providertest"
 )
@@ -59,6 +63,50 @@ func FuzzClaudesOutputGivesSoundEventsAndNoFalseSuccess(f *testing.F) {
 		isSuccess := func(l line) bool { return l.Type == "result" && l.Subtype == "success" && !l.IsError }
 		if outcome == nil && !providertest.HasLine(output, isSuccess) {
 			t.Error("the turn succeeded with no result that says so")
+		}
+	})
+}
+
+func FuzzSettingsHideNoConflictAndKeepTheirDenyRules(f *testing.F) {
+	for _, seed := range []string{
+		`{"permissions":{"deny":["Read(.env)","Edit(/docs/**)","Read(./secrets/)","Read(//etc/*)","Read(~/.ssh)","Bash(rm:*)"]}}`,
+		`{"env":{"DEBUG":1,"ANTHROPIC_BASE_URL":"https://other.invalid"},"mcpServers":{"shop":{}}}`,
+		`{"permissions":1,"deniedMcpServers":[{"serverName":"belay"}]}`,
+		`{"allowedMcpServers":[],"AllowedMcpServers":null}`,
+		`{"apiKeyHelper":"./key.sh","APIKEYHELPER":""}`,
+		`{"env":{"ANTHROPIC_BASE_URL":"https://other.invalid"},"Env":null}`,
+	} {
+		f.Add(seed)
+	}
+	run := providertest.NewRun("").Run
+	run.Agent.Auth = enum.AuthLogin
+	f.Fuzz(func(t *testing.T, text string) {
+		settings, _ := parseSettings(provider.SettingsFile{Path: sharedSettings, Data: []byte(text)}) // what it could read still counts
+		// A map is read as JavaScript reads an object: by the exact name, of which the last counts.
+		var seen map[string]any
+		if !utf8.ValidString(text) || json.Unmarshal([]byte(text), &seen) != nil {
+			return
+		}
+		_, allows := seen["allowedMcpServers"].([]any)
+		helper, _ := seen["apiKeyHelper"].(string)
+		env, _ := seen["env"].(map[string]any)
+		denied, _ := seen["deniedMcpServers"].([]any)
+		deniesBelay := slices.ContainsFunc(denied, func(item any) bool {
+			server, _ := item.(map[string]any)
+			return server["serverName"] == ownName
+		})
+		if (allows || helper != "" || env["ANTHROPIC_BASE_URL"] != nil || deniesBelay) && settings.conflict(run) == "" {
+			t.Errorf("%+v has no conflict", settings)
+		}
+		for _, rule := range settings.Permissions.Deny {
+			rules := anchored(rule, "/workspace/app")
+			tool, _, _ := strings.Cut(rule, "(")
+			if rules[0] != rule || len(rules) > 1 && !strings.Contains(rule, "..") && !strings.HasPrefix(rules[1], tool+"(//workspace/app") {
+				t.Errorf("%q became %q", rule, rules)
+			}
+			if last := rules[len(rules)-1]; !strings.Contains(rule, "..") && len(anchored(last, "/other")) > 1 {
+				t.Errorf("%q is still relative", last)
+			}
 		}
 	})
 }

@@ -62,11 +62,7 @@ func readRepository(run *provider.Run) repositoryConfig {
 	}
 	var servers, broadRules []string
 	for _, file := range run.ReadSettings(sharedSettings, ".claude/settings.local.json", ".mcp.json") {
-		var settings repositorySettings
-		text, err := textfile.Decode(file.Path, file.Data)
-		if err == nil && strings.TrimSpace(text) != "" {
-			err = json.Unmarshal([]byte(text), &settings)
-		}
+		settings, err := parseSettings(file)
 		if err != nil {
 			run.Error("Claude Code ignores the repository's " + file.Path + ", which it cannot read: " + err.Error())
 		}
@@ -93,6 +89,14 @@ func readRepository(run *provider.Run) repositoryConfig {
 		}
 	}
 	return config
+}
+
+func parseSettings(file provider.SettingsFile) (settings repositorySettings, err error) {
+	text, err := textfile.Decode(file.Path, file.Data)
+	if err == nil && strings.TrimSpace(text) != "" {
+		err = provider.DecodeSettings([]byte(text), &settings)
+	}
+	return settings, err
 }
 
 // anchored returns a deny rule and, if it has a relative path, the same rule for that path in folder. Belay's own settings
