@@ -37,6 +37,7 @@ var (
 	absolutePath = regexp.MustCompile(`(?:^|[\s'"‘“=(` + "`" + `])(/[^\s'"’”:,;)` + "`" + `]+)`)
 	// speaker matches the program that a message such as "/bin/sh: 1: FILE: Permission denied" starts with.
 	speaker   = regexp.MustCompile(`^/\S+: (.+: )`)
+	plainPath = regexp.MustCompile(`^[\w/.@+-]+$`)
 	localPort = regexp.MustCompile(`(?:localhost|127\.0\.0\.1|::1\]?)["']?(?::|,? port )(\d+)`)
 )
 
@@ -82,6 +83,14 @@ func (r *run) editAgent(flags string) string {
 	return "`belay agent edit " + name + " " + flags + "`"
 }
 
+// shellWord quotes a path that a shell would change. It comes from a program's output, and a person may paste the advice.
+func shellWord(path string) string {
+	if plainPath.MatchString(path) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
+
 func (r *run) hostAdvice(refused []string) string {
 	const shown = 5
 	hosts := strings.Join(refused[:min(len(refused), shown)], ", ")
@@ -100,7 +109,7 @@ func (r *run) routeAdvice(output string) string {
 		if match == nil || !saysRefused.MatchString(line) {
 			continue
 		}
-		if port, err := strconv.ParseUint(match[1], 10, 16); err == nil && !r.network.loopback.Serves(uint16(port)) {
+		if port, err := strconv.ParseUint(match[1], 10, 16); err == nil && port > 0 && !r.network.loopback.Serves(uint16(port)) {
 			return fmt.Sprintf("Belay's sandbox has a localhost of its own. If port %d is a service of the runner's machine, "+
 				"a person can open it with `--allow localhost:%[1]d`, on `belay do` or `belay project edit`.", port)
 		}
@@ -150,10 +159,10 @@ func (r *run) pathAdvice(sandbox proc.Sandbox, line string) string {
 				path = filepath.Dir(path)
 			}
 			return fmt.Sprintf("Belay's sandbox does not let it write to %s; a person can add that to the agent's sandbox.write (%s).",
-				path, r.editAgent("--write "+path))
+				path, r.editAgent("--write "+shellWord(path)))
 		case !readable:
 			return fmt.Sprintf("Belay's sandbox does not let it read %s; a person can add that to the agent's sandbox.read (%s).",
-				path, r.editAgent("--read "+path))
+				path, r.editAgent("--read "+shellWord(path)))
 		}
 		return ""
 	}
