@@ -144,12 +144,20 @@ func programsOf(tree, pattern string) map[string]string {
 	lists, _ := fs.Glob(os.DirFS(tree), pattern+"/entry_points.txt") // a malformed pattern matches nothing
 	for _, list := range lists {
 		text, _ := readSmall(filepath.Join(tree, list)) // an unreadable list names no program
-		_, section, _ := strings.Cut(string(text), "[console_scripts]")
-		section, _, _ = strings.Cut(section, "\n[")
-		for line := range strings.Lines(section) {
-			if found := consoleScript.FindStringSubmatch(line); found != nil {
-				programs[found[1]] = found[2] + ":" + found[3]
-			}
+		maps.Copy(programs, consoleScripts(string(text)))
+	}
+	return programs
+}
+
+// consoleScripts reads an entry_points.txt. As for Python, any line may be indented, and one that starts with # is a comment.
+func consoleScripts(text string) map[string]string {
+	programs, inSection := map[string]string{}, false
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "[") {
+			inSection = line == "[console_scripts]"
+		} else if found := consoleScript.FindStringSubmatch(line); found != nil && inSection && line[0] != '#' {
+			programs[found[1]] = found[2] + ":" + found[3]
 		}
 	}
 	return programs

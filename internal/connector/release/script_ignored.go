@@ -17,6 +17,9 @@ import (
 	"github.com/belay/belay/internal/source"
 )
 
+// wordPattern matches a part of a file's name, in any script.
+const wordPattern = `[\pL\pM\pN_-]+`
+
 var (
 	// buildFolders usually hold built code, which git ignores and a script needs.
 	buildFolders = []string{"dist", "build", "out"}
@@ -25,7 +28,7 @@ var (
 	compiledCode    = []string{".wasm", ".node", ".so"}
 
 	importLine = regexp.MustCompile(`(?m)^.*\b(import|require|from)\b.*$`)
-	moduleWord = regexp.MustCompile(`[\w-]+`)
+	moduleWord = regexp.MustCompile(wordPattern)
 )
 
 // withoutIgnored drops the files that git ignores, which is where people keep keys, except for the code that the program needs.
@@ -81,7 +84,7 @@ func (p localProgram) neededCode(files []source.File, ignored map[string]bool) m
 	return needed
 }
 
-var dottedWord = regexp.MustCompile(`[\w-]+(\.[\w-]+)+`)
+var dottedWord = regexp.MustCompile(wordPattern + `(\.` + wordPattern + `)+`)
 
 // importedNames returns the names of files, without extension, that a text may mean. Such a name may hold dots, as config.local does.
 func importedNames(text string) []string {
