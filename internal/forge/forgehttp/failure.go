@@ -59,7 +59,7 @@ func (s *Server) refusal(request *http.Request, response *http.Response, authori
 	if _, secret, _ := strings.Cut(authorization, " "); secret != "" {
 		words = strings.ReplaceAll(words, secret, "***")
 	}
-	message := fmt.Sprintf("%s (%d for %s)", stringx.Clip(words, maxMessageBytes/2), response.StatusCode, describe(request))
+	message := fmt.Sprintf("%s (%d for %s)", stringx.Clip(stringx.Storable(words), maxMessageBytes/2), response.StatusCode, describe(request))
 	switch {
 	case !s.isOrigin(request.URL) && causeOf(response.StatusCode) != forge.NotFound:
 		return Errorf(forge.Unavailable, "%s", message) // another host's refusal says nothing about the credential
