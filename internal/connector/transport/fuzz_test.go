@@ -1,15 +1,21 @@
 package transport
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"io"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"unicode/utf8"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/belay/belay/internal/connector"
+	"github.com/belay/belay/internal/jsonx"
 )
 
 func FuzzAnEventStreamIsReadAlikeHoweverItArrives(f *testing.F) {
@@ -64,6 +70,41 @@ func FuzzAnArgumentNeverPassesForAFlag(f *testing.F) {
 			if strings.HasPrefix(arg, "-") && !declared || strings.Contains(arg, "\x00") {
 				t.Errorf("%q is among %q", arg, args)
 			}
+		}
+	})
+}
+
+func FuzzAMirroredArgumentIsReadBackFromItsHeader(f *testing.F) {
+	f.Add("region", "Region", "eu-west", `{"type":"string"}`)
+	f.Add("a.b", "A", " café\r\nHost: other", `{"x-mcp-header":"B: c","properties":{"d":{"x-mcp-header":"D"}}}`)
+	f.Add("", "a", "=?base64?YQ==?=", `true`)
+	f.Fuzz(func(t *testing.T, name, header, value, sibling string) {
+		if !utf8.ValidString(name) || !utf8.ValidString(value) || jsonx.Check("the schema", []byte(sibling)) != nil ||
+			!json.Valid([]byte(sibling)) {
+			return
+		}
+		type object = map[string]any
+		inner := object{"properties": object{name: object{"x-mcp-header": header}}}
+		schema := object{"properties": object{"outer": inner, "sibling": json.RawMessage(sibling)}}
+		sent := http.Header{}
+		for _, m := range mirrorsIn(jsonx.Bytes(schema), nil) {
+			m.set(sent, jsonx.Bytes(object{"outer": object{name: value}}))
+		}
+		if header == "" || !httpguts.ValidHeaderFieldName(header) {
+			if len(sent) > 0 {
+				t.Errorf("sent %q", sent)
+			}
+			return
+		}
+		var written strings.Builder
+		_ = sent.Write(&written) // it is in memory
+		_, got, _ := strings.Cut(strings.TrimSuffix(written.String(), "\r\n"), http.CanonicalHeaderKey("Mcp-Param-"+header)+": ")
+		if encoded, found := strings.CutPrefix(got, "=?base64?"); found {
+			decoded, _ := base64.StdEncoding.DecodeString(strings.TrimSuffix(encoded, "?=")) // a fault shows as another value
+			got = string(decoded)
+		}
+		if len(sent) != 1 || got != value {
+			t.Errorf("%q is read as %q", sent, got)
 		}
 	})
 }
