@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/belay/belay/internal/enum"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runner/gitrelay"
@@ -37,7 +39,6 @@ var (
 	absolutePath = regexp.MustCompile(`(?:^|[\s'"‘“=(` + "`" + `])(/[^\s'"’”:,;)` + "`" + `]+)`)
 	// speaker matches the program that a message such as "/bin/sh: 1: FILE: Permission denied" starts with.
 	speaker   = regexp.MustCompile(`^/\S+: (.+: )`)
-	plainPath = regexp.MustCompile(`^[\w/.@+-]+$`)
 	localPort = regexp.MustCompile(`(?:localhost|127\.0\.0\.1|::1\]?)["']?(?::|,? port )(\d+)`)
 )
 
@@ -81,14 +82,6 @@ func (r *run) editAgent(flags string) string {
 		name = r.start.Agent.ID
 	}
 	return "`belay agent edit " + name + " " + flags + "`"
-}
-
-// shellWord quotes a path that a shell would change. It comes from a program's output, and a person may paste the advice.
-func shellWord(path string) string {
-	if plainPath.MatchString(path) {
-		return path
-	}
-	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
 func (r *run) hostAdvice(refused []string) string {
@@ -159,10 +152,10 @@ func (r *run) pathAdvice(sandbox proc.Sandbox, line string) string {
 				path = filepath.Dir(path)
 			}
 			return fmt.Sprintf("Belay's sandbox does not let it write to %s; a person can add that to the agent's sandbox.write (%s).",
-				path, r.editAgent("--write "+shellWord(path)))
+				path, r.editAgent("--write "+shellquote.Join(path)))
 		case !readable:
 			return fmt.Sprintf("Belay's sandbox does not let it read %s; a person can add that to the agent's sandbox.read (%s).",
-				path, r.editAgent("--read "+shellWord(path)))
+				path, r.editAgent("--read "+shellquote.Join(path)))
 		}
 		return ""
 	}

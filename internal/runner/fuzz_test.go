@@ -26,8 +26,8 @@ func FuzzAdviceNamesOnlyAPathOrAPortThatCanBeOpened(f *testing.F) {
 	sandbox := proc.Sandbox{Write: []string{filepath.Join(root, "work")}}
 	r := &run{hub: &hubSession{Runner: &Runner{config: Config{Home: filepath.Join(root, "home")}}}}
 	r.start.Agent.Name = "coder"
-	// A path is one word for a shell: plain, or in single quotes.
-	command := regexp.MustCompile("\\(`belay agent edit coder --(?:read|write) (?:(/[^\\s$&|<>(){}*?!\\[\\\\]*)|'(/[^']*)')`\\)\\.$")
+	// A path is one word for a shell, with a backslash before each character that the shell would act on.
+	command := regexp.MustCompile(`\(\x60belay agent edit coder --(?:read|write) (/(?:[^\s$&|<>(){*?!\[\\]|\\.)*)\x60\)\.$`)
 	allowed := regexp.MustCompile(`--allow localhost:(\d+)`)
 	f.Fuzz(func(t *testing.T, output string) {
 		output = strings.ReplaceAll(output, "ROOT", root)
@@ -44,7 +44,7 @@ func FuzzAdviceNamesOnlyAPathOrAPortThatCanBeOpened(f *testing.F) {
 		if match == nil {
 			t.Fatalf("a shell would change the command in %q", advice)
 		}
-		if path := match[1] + match[2]; proc.Within(path, r.hub.config.Home) || proc.Within(path, sandbox.Write[0]) {
+		if path := match[1]; proc.Within(path, r.hub.config.Home) || proc.Within(path, sandbox.Write[0]) {
 			t.Errorf("got %q", advice)
 		}
 	})
