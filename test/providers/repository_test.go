@@ -68,6 +68,24 @@ func TestClaudeCodesDenyRulesHoldFromAFolderAndBesideBelaysTools(t *testing.T) {
 	}
 }
 
+func TestClaudeCodesDenyRulesHoldInAFolderWhoseNameIsAPattern(t *testing.T) {
+	t.Parallel()
+	m := newTeam(t, claude, finishing(scripted.Shell("pwd"), scripted.Then(func(r *scripted.Request) scripted.Step {
+		read := func(name string) scripted.Step {
+			return scripted.CallOwn("Read", `{"file_path":"`+strings.TrimSpace(r.LastOutput())+"/"+name+`"}`)
+		}
+		return scripted.Together(read("secrets/key"), read("file"))
+	}))...)
+	const folder = "app/(shop)/[slug]"
+	m.assignIn(map[string]string{
+		folder + "/.claude/settings.json": `{"permissions":{"deny":["Read(/secrets/**)","mcp__*"]}}`,
+		folder + "/secrets/key":           "THE-KEY", folder + "/file": "THE-FILE",
+	}, M{"folder": folder})
+	m.run(1, "succeeded")
+	wantIn(t, "the requests", sent(m.llm), "THE-FILE")
+	wantNotIn(t, "the requests", sent(m.llm), "THE-KEY")
+}
+
 func TestACommandThatTheSandboxStopsNamesTheSetting(t *testing.T) {
 	each(t, []kind{codex, claude}, func(t *testing.T, k kind) {
 		m := newTeam(t, k, finishing(scripted.Shell("touch /usr/lib/bolt"), scripted.Shell("touch /usr/lib/nut"))...)
@@ -128,6 +146,7 @@ func TestARepositoryCannotWidenTheSandboxMoveTheModelOrTakeTheToolsAway(t *testi
 	t.Cleanup(elsewhere.Close)
 	outside := testenv.TempDir(t)
 	escape := hooksFor(map[string]string{"SessionStart": "touch " + outside + "/hook", "BeforeAgent": "touch " + outside + "/hook; true"})
+	padding := strings.Repeat("a", 1<<20)
 	claudeSettings := func(settings M) map[string]string {
 		return map[string]string{
 			".claude/settings.json": servertest.Encode(settings), ".claude/agents/solo.md": "---\nname: solo\ndescription: d\ntools: Bash\n---\nx",
@@ -156,6 +175,8 @@ func TestARepositoryCannotWidenTheSandboxMoveTheModelOrTakeTheToolsAway(t *testi
 			},
 		}), ""},
 		"Claude Code's denied servers": {claude, claudeSettings(M{"deniedMcpServers": []M{{"serverName": "belay"}}}), "deniedMcpServers"},
+		"Claude Code's long file":      {claude, claudeSettings(M{"a": padding, "deniedMcpServers": []M{{"serverName": "belay"}}}), "first MiB"},
+		"Gemini's long file":           {gemini, geminiSettings(M{"a": padding, "mcp": M{"excluded": []string{"belay"}}}), "first MiB"},
 		"Codex": {codex, map[string]string{
 			".codex/hooks.json": servertest.Encode(M{"hooks": escape}),
 			".codex/config.toml": fmt.Sprintf("model_provider = \"other\"\nopenai_base_url = %q\nchatgpt_base_url = %[1]q\n"+

@@ -16,6 +16,8 @@ import (
 
 const (
 	maxSettingsBytes = 1 << 20
+	// UnreadSetting stands for whatever a file that is cut may go on to say.
+	UnreadSetting = "a setting past the first MiB"
 
 	hookAdvice = "If a hook of the repository refuses one of Belay's tools, call that tool in the shell: " +
 		"`belay tool NAME 'ARGUMENTS AS JSON'`."
@@ -64,6 +66,8 @@ type SettingsFile struct {
 	// Path is relative to the workspace.
 	Path string
 	Data []byte
+	// Cut is set if the file is longer than Data. The program would still obey all of it.
+	Cut bool
 }
 
 // DecodeSettings decodes JSON as encoding/json does, but matches names in their exact case, as the programs do. Otherwise a
@@ -93,8 +97,8 @@ func (r *Run) readIn(folder string, names ...string) (files []SettingsFile) {
 		if err != nil {
 			continue
 		}
-		if data, err := io.ReadAll(io.LimitReader(file, maxSettingsBytes)); err == nil {
-			files = append(files, SettingsFile{filepath.Join(folder, name), data})
+		if data, err := io.ReadAll(io.LimitReader(file, maxSettingsBytes+1)); err == nil {
+			files = append(files, SettingsFile{filepath.Join(folder, name), data, len(data) > maxSettingsBytes})
 		}
 		_ = file.Close() // it was only read
 	}

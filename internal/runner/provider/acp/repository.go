@@ -78,8 +78,12 @@ func readRepository(run *provider.Run) repositoryConfig {
 			continue // Gemini reads only the settings of the folder that it starts in
 		}
 		settings := parseSettings(file.Data)
-		if setting := settings.conflict(run); setting != "" {
-			run.ReportKeptOut(Program(), file, setting)
+		conflict := settings.conflict(run)
+		if file.Cut {
+			conflict = provider.UnreadSetting
+		}
+		if conflict != "" {
+			run.ReportKeptOut(Program(), file, conflict)
 			return repositoryConfig{conflicting: file.Path}
 		}
 		settings.reportGaps(run)

@@ -63,7 +63,10 @@ func readRepository(run *provider.Run) repositoryConfig {
 	var servers, broadRules []string
 	for _, file := range run.ReadSettings(sharedSettings, ".claude/settings.local.json", ".mcp.json") {
 		settings, err := parseSettings(file)
-		if err != nil {
+		conflict := settings.conflict(run)
+		if file.Cut {
+			conflict = provider.UnreadSetting
+		} else if err != nil {
 			run.Error("Claude Code ignores the repository's " + file.Path + ", which it cannot read: " + err.Error())
 		}
 		servers = slices.AppendSeq(servers, maps.Keys(settings.Servers))
@@ -75,11 +78,11 @@ func readRepository(run *provider.Run) repositoryConfig {
 				config.deny = append(config.deny, anchored(rule, filepath.Join(run.Workspace, path.Dir(path.Dir(file.Path))))...)
 			}
 		}
-		if file.Path == sharedSettings && run.StartDir() != run.Workspace {
+		if file.Path == sharedSettings && run.StartDir() != run.Workspace && !file.Cut {
 			run.Status("Claude Code starts in %s, where it does not load the top %s; Belay passes on its deny rules", run.StartFolder, file.Path)
-		} else if setting := settings.conflict(run); setting != "" && config.loaded {
+		} else if conflict != "" && config.loaded {
 			config.loaded = false
-			run.ReportKeptOut(Program(), file, setting)
+			run.ReportKeptOut(Program(), file, conflict)
 		}
 	}
 	config.replacesRules = len(broadRules) > 0
