@@ -104,8 +104,9 @@ func TestGiteaShowsNoPictureForAnAgentsTexts(t *testing.T) {
 
 	random := rand.New(rand.NewPCG(3, 4))
 	pieces := []string{
-		"`", "`", "``", "```", "~~~", "\n", "\n", "\n\n", "    ", "\t", "\r", " ", "a", "$", "$$", `\`, `\(`, `\)`, `\[`, `\]`, "[", "]", "(", ")",
-		"[[", "]]", "[^1]", ": ", "|", table, "- ", "- [ ] ", "> ", "> [!NOTE]", "# ", "{a=\"", "\"}", "---", "*", "http://a.example/", "a@b.example",
+		"`", "`", "``", "```", "~~~", "\n", "\n", "\n\n", "    ", "\t", "\r", " ", "a", "$", "$$", `\`, `\(`, `\)`, `\[`, `\]`,
+		"[", "]", "(", ")", "[[", "]]", "[^1]", ": ", "|", table, "- ", "- [ ] ", "> ", "> [!NOTE]",
+		"# ", "{a=\"", "\"}", "---", "*", "http://a.example/", "a@b.example",
 	}
 	noise := func() (text string) {
 		for range random.IntN(5) {
