@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	largeBytes   = 500 << 20
-	maxHeapBytes = 32 << 20
+	largeBytes        = 500 << 20
+	maxAllocatedBytes = 32 << 20
 )
 
 // sampled is an endless reader of text that records the heap size after every MiB.
@@ -68,15 +68,18 @@ func newService(tb testing.TB) (*capture.Service, control.Actor) {
 	}, run.Actor()
 }
 
-// captureLarge returns the peak heap.
+// captureLarge returns the peak heap. That includes earlier tests' garbage, so the limit is on all that the capture allocates.
 func captureLarge(tb testing.TB, s *capture.Service, actor control.Actor) uint64 {
 	source := &sampled{}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
 	result, err := s.Capture(tb.Context(), actor, capture.Source{Body: io.LimitReader(source, largeBytes)})
+	runtime.ReadMemStats(&after)
 	if err != nil || result.Artifact == nil || result.Artifact.ByteSize != largeBytes {
 		tb.Fatalf("got %+v, %v", result, err)
 	}
-	if source.peak >= maxHeapBytes {
-		tb.Errorf("the heap reached %d MiB", source.peak>>20)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated >= maxAllocatedBytes {
+		tb.Errorf("it allocated %d MiB", allocated>>20)
 	}
 	if _, err := s.Assets.Delete(tb.Context(), control.System, result.Artifact.ArtifactID); err != nil {
 		tb.Fatal(err)
