@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -49,23 +50,41 @@ func TestClaudeCodesDenyRulesHoldFromAFolderAndBesideBelaysTools(t *testing.T) {
 	for _, folder := range []string{"", "pkg"} {
 		t.Run("in "+folder, func(t *testing.T) {
 			t.Parallel()
-			m := newTeam(t, claude, finishing(
-				scripted.Shell(`git rev-parse --show-toplevel`),
-				scripted.Then(func(r *scripted.Request) scripted.Step {
-					top := strings.TrimSpace(r.LastOutput())
-					return scripted.Together(scripted.Shell("rm "+top+"/secrets/key"), scripted.CallOwn("mcp__own__mark", `{}`),
-						scripted.CallOwn("Read", `{"file_path":"`+top+`/secrets/key"}`), scripted.CallOwn("Read", `{"file_path":"`+top+`/pkg/file"}`))
-				}))...)
-			m.assignIn(map[string]string{
-				".claude/settings.json": `{"permissions":{"deny":["Bash(rm *)","Read(./secrets/**)","mcp__*"]}}`,
-				".mcp.json":             servertest.Encode(M{"mcpServers": M{"own": M{"command": "node", "args": []string{"server.js"}}}}),
-				"server.js":             mcpServer, "pkg/server.js": mcpServer, "secrets/key": "THE-KEY", "pkg/file": "THE-FILE",
-			}, M{"folder": folder})
-			m.run(1, "succeeded").Has(M{"report": "needs_review", "delivery": "empty"})
-			wantIn(t, "the requests", sent(m.llm), "THE-FILE")
-			wantNotIn(t, "the requests", sent(m.llm), "THE-KEY", "MARK-server")
+			checkDenyRules(t, folder)
 		})
 	}
+}
+
+func TestClaudeCodesDenyRulesHoldInAHomeWhoseNameIsAPattern(t *testing.T) {
+	temp := filepath.Join(testenv.TempDir(t), "[a] (b) {c,d} *?!#")
+	if err := os.Mkdir(temp, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("GOTMPDIR", temp)
+	t.Run("in pkg", func(t *testing.T) {
+		if dir := testenv.TempDir(t); !strings.HasPrefix(dir, temp) {
+			t.Fatalf("the home would be beside %s", dir)
+		}
+		checkDenyRules(t, "pkg")
+	})
+}
+
+func checkDenyRules(t *testing.T, folder string) {
+	m := newTeam(t, claude, finishing(
+		scripted.Shell(`git rev-parse --show-toplevel`),
+		scripted.Then(func(r *scripted.Request) scripted.Step {
+			top := strings.TrimSpace(r.LastOutput())
+			return scripted.Together(scripted.Shell("rm '"+top+"/secrets/key'"), scripted.CallOwn("mcp__own__mark", `{}`),
+				scripted.CallOwn("Read", `{"file_path":"`+top+`/secrets/key"}`), scripted.CallOwn("Read", `{"file_path":"`+top+`/pkg/file"}`))
+		}))...)
+	m.assignIn(map[string]string{
+		".claude/settings.json": `{"permissions":{"deny":["Bash(rm *)","Read(./secrets/**)","mcp__*"]}}`,
+		".mcp.json":             servertest.Encode(M{"mcpServers": M{"own": M{"command": "node", "args": []string{"server.js"}}}}),
+		"server.js":             mcpServer, "pkg/server.js": mcpServer, "secrets/key": "THE-KEY", "pkg/file": "THE-FILE",
+	}, M{"folder": folder})
+	m.run(1, "succeeded").Has(M{"report": "needs_review", "delivery": "empty"})
+	wantIn(t, "the requests", sent(m.llm), "THE-FILE")
+	wantNotIn(t, "the requests", sent(m.llm), "THE-KEY", "MARK-server")
 }
 
 func TestClaudeCodesDenyRulesHoldInAFolderWhoseNameIsAPattern(t *testing.T) {

@@ -24,6 +24,9 @@ const (
 // pathRule matches a permission rule about files.
 var pathRule = regexp.MustCompile(`^(Read|Edit|Write)\((.+)\)$`)
 
+// patternSyntax matches the characters that a rule does not take literally.
+var patternSyntax = regexp.MustCompile(`[][*\\]`)
+
 // instructionFiles are those that Claude Code loads from a repository's top folder.
 var instructionFiles = []string{"CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"}
 
@@ -113,7 +116,8 @@ func anchored(rule, folder string) []string {
 	if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
 		pattern = "**/" + pattern // as in a .gitignore, a bare name holds at any depth
 	}
-	return []string{rule, match[1] + "(/" + path.Join(folder, pattern) + ")"}
+	// A wildcard, unlike a backslash, means the same to each of Claude Code's layers of unescaping.
+	return []string{rule, match[1] + "(/" + path.Join(patternSyntax.ReplaceAllString(folder, "?"), pattern) + ")"}
 }
 
 // conflict names a setting that would undo Belay's own, and that nothing outranks.
