@@ -27,3 +27,13 @@ func TestEveryCommitThatBelayMakesHasTheTrailers(t *testing.T) {
 			"\nMerge the commits added to belay/ACME-1"+trailers+
 			"\nThe agent's own"+trailers)
 }
+
+func TestACommitThatGetsTrailersLosesTheSignatureThatNoLongerFits(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.run(`printf '#!/bin/sh\ncat >/dev/null\nprintf "\\n[GNUPG:] SIG_CREATED \\n" >&2\necho BEGIN; echo; echo END\n' >.git/sign
+		chmod +x .git/sign; echo 1 >first; git add .; git -c gpg.program="$PWD/.git/sign" commit -S -qm Signed
+		git cat-file commit HEAD | grep -q '^gpgsig BEGIN'`)
+	f.want(`git cat-file commit belay/ACME-1 | cut -d' ' -f1 | xargs`,
+		"tree parent author committer Signed Co-authored-by: Belay-Run: Belay-Context:")
+}

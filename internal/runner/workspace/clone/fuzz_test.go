@@ -58,19 +58,21 @@ func checkStatus(t *testing.T, path string) {
 
 func checkRewrite(t *testing.T, text string, authored int64) {
 	const since, trailer = 1700000000, "\nBelay-Run: run-2\n"
-	object := func(parent, message string) string {
+	object := func(parent, signature, message string) string {
 		return fmt.Sprintf("tree %[1]s\nparent %[2]s\nparent %[1]s\nauthor %[3]s <a@example.com> %[4]d +0100\n"+
-			"committer Pat <pat@example.com> 1800000000 +0000\ngpgsig %[5]s\n\n%[6]s",
-			idC, parent, strings.ReplaceAll(text, "\n", " "), authored, strings.ReplaceAll(text, "\n", "\n "), message)
+			"committer Pat <pat@example.com> 1800000000 +0000\n%[5]sencoding UTF-8\n\n%[6]s",
+			idC, parent, strings.ReplaceAll(text, "\n", " "), authored, signature, message)
 	}
+	folded := strings.ReplaceAll(text, "\n", "\n ") + "\n"
+	signed := object(idA, "gpgsig "+folded+"gpgsig-sha256 "+folded, text)
 	want := text
 	if authored >= since && !strings.Contains(text, "\nBelay-Run: ") {
 		want += trailer
 	}
 	withTrailers := func(message string) string { return message + trailer }
-	got, changed := rewriteCommit(object(idA, text), map[string]string{idA: idB}, since, withTrailers)
-	if !changed || got != object(idB, want) {
-		t.Errorf("got %q, want %q", got, object(idB, want))
+	got, changed := rewriteCommit(signed, map[string]string{idA: idB}, since, withTrailers)
+	if !changed || got != object(idB, "", want) {
+		t.Errorf("got %q, want %q", got, object(idB, "", want))
 	}
 	if again, changed := rewriteCommit(got, nil, since, withTrailers); changed || again != got {
 		t.Errorf("a second pass gave %q", again)

@@ -2,12 +2,16 @@ package clone
 
 import (
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/belay/belay/internal/git"
 	"github.com/belay/belay/internal/wire"
 )
+
+// signatureHeader matches a commit's signature, for either hash function, with its continuation lines.
+var signatureHeader = regexp.MustCompile(`\ngpgsig(-sha256)? .*(\n .*)*`)
 
 // addTrailers rewrites the commits that the agent made itself in this run, to add Belay's trailers. Their trees do not change.
 func (c *clone) addTrailers() {
@@ -27,7 +31,7 @@ func (c *clone) addTrailers() {
 }
 
 // rewriteCommit replaces a commit object's renamed parents. If the commit was authored at or after the Unix time since, and names
-// no run, its message goes through withTrailers.
+// no run, its message goes through withTrailers. A changed commit loses its signature, as in a rebase.
 func rewriteCommit(object string, renamed map[string]string, since int64, withTrailers func(string) string) (_ string, changed bool) {
 	header, message, _ := strings.Cut(object, "\n\n")
 	lines := strings.Split(header, "\n")
@@ -41,7 +45,10 @@ func rewriteCommit(object string, renamed map[string]string, since int64, withTr
 			message, changed = withTrailers(message), true
 		}
 	}
-	return strings.Join(lines, "\n") + "\n\n" + message, changed
+	if !changed {
+		return object, false
+	}
+	return signatureHeader.ReplaceAllString(strings.Join(lines, "\n"), "") + "\n\n" + message, true
 }
 
 // newCommits lists the commits of tip that the repository lacks, parents first.
