@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"encoding/json"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -46,6 +48,22 @@ func FuzzAdviceNamesOnlyAPathOrAPortThatCanBeOpened(f *testing.F) {
 		}
 		if path := match[1]; proc.Within(path, r.hub.config.Home) || proc.Within(path, sandbox.Write[0]) {
 			t.Errorf("got %q", advice)
+		}
+	})
+}
+
+func FuzzALoginsTokenIsFoundHoweverItIsSpelled(f *testing.F) {
+	f.Add("refresh_", "rt-invented", "")
+	f.Add("x-api-", `in/vent<ed>&"\`, `"key":"`)
+	f.Add("access.", "ünicode\n", `\`)
+	f.Fuzz(func(t *testing.T, prefix, token, other string) {
+		token = strings.ToValidUTF8(token, "") + "-0123456789abcdef"
+		for _, suffix := range []string{"Token", "key"} {
+			login, _ := json.Marshal(map[string]any{"account": other, "tokens": map[string]string{prefix + suffix: token}})
+			spelled, _ := json.Marshal(token)
+			if got := tokensIn(login); !slices.Contains(got, token) || !slices.Contains(got, string(spelled[1:len(spelled)-1])) {
+				t.Errorf("%s gave %q", login, got)
+			}
 		}
 	})
 }

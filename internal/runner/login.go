@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
@@ -14,7 +15,7 @@ import (
 
 const maxLoginBytes = 64 << 10
 
-var loginToken = regexp.MustCompile(`(?i)"\w*(?:token|key)"\s*:\s*"([^"\\]{16,}?)"`)
+var loginToken = regexp.MustCompile(`(?i)(?:token|key)"\s*:\s*"((?:[^"\\]|\\.){16,})"`)
 
 // loginFile returns the path of the provider login that the run may use, or "" if there is none. The agent's shell can
 // read this file, so its tokens must be masked.
@@ -66,9 +67,14 @@ func readLogin(path string) []byte {
 	return content
 }
 
+// tokensIn returns each token as the file spells it, and as a JSON reader prints it. The file may be half written.
 func tokensIn(login []byte) (tokens []string) {
 	for _, match := range loginToken.FindAllSubmatch(login, -1) {
 		tokens = append(tokens, string(match[1]))
+		var decoded string
+		if json.Unmarshal([]byte(`"`+string(match[1])+`"`), &decoded) == nil {
+			tokens = append(tokens, decoded)
+		}
 	}
 	return tokens
 }
