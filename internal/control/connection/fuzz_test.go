@@ -36,11 +36,11 @@ func FuzzARuleSeesItsArgumentWhateverSurroundsIt(f *testing.F) {
 			return
 		}
 		// Two bits for each step say whether it shares a key with the step before, and whether its value is in an array.
-		placed := value
+		placed, dotted := value, false
 		for len(path) > 0 {
 			at := len(path) - 1
 			if shape&1 != 0 && at > 0 {
-				at--
+				at, dotted = at-1, true
 			}
 			if shape&2 != 0 {
 				placed = "[null," + placed + "]"
@@ -59,8 +59,9 @@ func FuzzARuleSeesItsArgumentWhateverSurroundsIt(f *testing.F) {
 			applies   bool
 		}{
 			{Rule{Argument: argument, Matches: exactly}, among, true},
+			{Rule{Argument: strings.Split(argument, ".")[0], Matches: exactly}, among, true},
 			{Rule{Matches: exactly}, among, true},
-			{Rule{Argument: argument, Unless: exactly}, placed, false},
+			{Rule{Argument: argument, Unless: exactly}, placed, dotted},
 			{Rule{Argument: argument, Unless: exactly + "x"}, among, true},
 			{Rule{Argument: argument + ".below"}, placed, false},
 		} {

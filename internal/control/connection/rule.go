@@ -64,33 +64,53 @@ func applyingRules(rules []Rule, tool, exposedName string, arguments json.RawMes
 	return found, err
 }
 
+// applies reads the arguments in every way that a service might. Only the exact path exempts a call, since a service may ignore
+// any other spelling.
 func (r Rule) applies(arguments any) bool {
-	values := valuesAt(arguments, strings.FieldsFunc(r.Argument, func(c rune) bool { return c == '.' }))
+	path := strings.FieldsFunc(r.Argument, func(c rune) bool { return c == '.' })
+	values := valuesAt(arguments, path, looseSteps)
 	if r.Matches != "" && !slices.ContainsFunc(values, regexp.MustCompile(r.Matches).MatchString) {
 		return false
 	}
 	if r.Unless != "" {
 		unless := regexp.MustCompile(r.Unless)
-		return len(values) == 0 || slices.ContainsFunc(values, func(value string) bool { return !unless.MatchString(value) })
+		return len(valuesAt(arguments, path, exactSteps)) == 0 ||
+			slices.ContainsFunc(values, func(value string) bool { return !unless.MatchString(value) })
 	}
 	return r.Argument == "" || len(values) > 0
 }
 
-// valuesAt returns every scalar at or below a path in the arguments. Keys match ignoring case, since some services read them
-// that way. A key with dots, such as filter.name, takes as many steps of the path.
-func valuesAt(node any, path []string) (values []string) {
+// exactSteps takes one step of the path for a key that is that step, and none for any other.
+func exactSteps(key string, path []string) int {
+	if key == path[0] {
+		return 1
+	}
+	return 0
+}
+
+// looseSteps ignores case, and takes a step for each part of a key with dots, such as filter.name.
+func looseSteps(key string, path []string) int {
+	parts := strings.Split(key, ".")
+	if steps := min(len(parts), len(path)); slices.EqualFunc(parts[:steps], path[:steps], strings.EqualFold) {
+		return steps
+	}
+	return 0
+}
+
+// valuesAt returns every scalar at or below a path in the arguments. stepsOf says how much of the path a key takes.
+func valuesAt(node any, path []string, stepsOf func(key string, path []string) int) (values []string) {
 	switch node := node.(type) {
 	case map[string]any:
 		for key, child := range node {
 			if len(path) == 0 {
-				values = append(values, valuesAt(child, nil)...)
-			} else if steps := strings.Count(key, ".") + 1; steps <= len(path) && strings.EqualFold(key, strings.Join(path[:steps], ".")) {
-				values = append(values, valuesAt(child, path[steps:])...)
+				values = append(values, valuesAt(child, nil, stepsOf)...)
+			} else if steps := stepsOf(key, path); steps > 0 {
+				values = append(values, valuesAt(child, path[steps:], stepsOf)...)
 			}
 		}
 	case []any:
 		for _, child := range node {
-			values = append(values, valuesAt(child, path)...)
+			values = append(values, valuesAt(child, path, stepsOf)...)
 		}
 	case nil:
 	default:

@@ -58,6 +58,9 @@ func TestWhichCallsARuleAppliesTo(t *testing.T) {
 		"unless: one does not match":   {outsiders, `{"to": ["a@example.com", "b@example.org"]}`, true},
 		"unless: no argument":          {outsiders, `{}`, true},
 		"unless: an empty list":        {outsiders, `{"to": []}`, true},
+		"unless: only in another case": {outsiders, `{"TO": "a@example.com"}`, true},
+		"unless: also in another case": {outsiders, `{"to": "a@example.com", "TO": "b@example.org"}`, true},
+		"unless: only in a dotted key": {Rule{Argument: "options.dry_run", Unless: "^true$"}, `{"options.dry_run": true}`, true},
 		"unless: null":                 {outsiders, `{"to": null}`, true},
 	} {
 		found, err := applyingRules([]Rule{c.rule}, "send", "mail__send", json.RawMessage(c.arguments))
