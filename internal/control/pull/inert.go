@@ -8,6 +8,7 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 
 	"github.com/belay/belay/internal/stringx"
@@ -35,9 +36,11 @@ var (
 	// longRun is where a run of backticks or tildes is split. GitHub stops counting at 80 in a line and at 255 in a fence.
 	longRun = regexp.MustCompile("`{79}|~{254}")
 	// blockOpener starts a block that only a forge knows, and that may take in a later text's fence: mathematics or front matter.
-	blockOpener = regexp.MustCompile(`(?m)^[\W\d]*(\$\$|\\\[)|\A-+\s*$`)
+	blockOpener = regexp.MustCompile(`(?m)^[\s>*+:.)\d-]*(\$\$|\\\[)|\A-+\s*$`)
 	// backtickTaker may take a backtick on a forge, though not in CommonMark: mathematics, a wiki link or a bare address.
-	backtickTaker = regexp.MustCompile(`(?i)\$|\\[(\[]|\[\[|(://|www\.)\S*\x60`)
+	backtickTaker = regexp.MustCompile(`(?i)\$\$|\\[(\[]|\[\[|(://|www\.)\S*\x60`)
+	// dollarPair has a backtick between two dollar signs of one paragraph. It is mathematics if the first is in prose.
+	dollarPair = regexp.MustCompile(`\$(\n?.)*\n?\x60(\n?.)*\n?\$`)
 
 	extendedParser = goldmark.New(
 		goldmark.WithExtensions(extension.Table, extension.Footnote, extension.Linkify, extension.DefinitionList)).Parser()
@@ -50,7 +53,7 @@ func inert(markdown string) string {
 	safe := stringx.Clip(mapProse(markdown, defuse), 2*maxAgentTextBytes)
 	// Its code is left as it is. It would act if it were taken for prose, which escaping a tag or the cut may also bring about.
 	if leavesABlockOpen(safe) || defuse(safe) != safe && codeMayBeProse(safe) {
-		return stringx.Fence(safe)
+		return stringx.Fence(stringx.Clip(mapProse(markdown, inertLine), 2*maxAgentTextBytes))
 	}
 	return safe
 }
@@ -68,13 +71,30 @@ func inertLine(plain string) string {
 // leavesABlockOpen reports whether the text could take in what follows it.
 func leavesABlockOpen(markdown string) bool {
 	blocks := codeIn(markdown + "\n\nafter")
-	return len(blocks) > 0 && blocks[len(blocks)-1].Stop > len(markdown)+1 || blockOpener.MatchString(markdown)
+	return len(blocks) > 0 && blocks[len(blocks)-1].Stop > len(markdown)+1 ||
+		blockOpener.MatchString(outsideFences(goldmark.DefaultParser(), markdown)) ||
+		blockOpener.MatchString(outsideFences(extendedParser, markdown))
+}
+
+// outsideFences returns the text with a placeholder for what each line of a fenced block holds.
+func outsideFences(dialect parser.Parser, markdown string) string {
+	source := []byte(markdown)
+	_ = ast.Walk(dialect.Parse(text.NewReader(source)), func(node ast.Node, _ bool) (ast.WalkStatus, error) { // the function returns no error
+		if node.Kind() == ast.KindFencedCodeBlock {
+			for _, line := range node.Lines().Sliced(0, node.Lines().Len()) {
+				copy(source[line.Start:], strings.Repeat("x", len(strings.TrimSuffix(markdown[line.Start:line.Stop], "\n"))))
+			}
+		}
+		return ast.WalkContinue, nil
+	})
+	return string(source)
 }
 
 // codeMayBeProse reports whether a forge might not read as code all that defuse would change.
 func codeMayBeProse(markdown string) (may bool) {
+	hasPair := dollarPair.MatchString(markdown)
 	defused := mapProse(markdown, func(prose string) string {
-		may = may || backtickTaker.MatchString(prose)
+		may = may || backtickTaker.MatchString(prose) || hasPair && strings.Contains(prose, "$")
 		return defuse(prose)
 	})
 	return may || defused != markdown || mapAround(parseCode(extendedParser, markdown), markdown, defuse) != markdown ||
