@@ -69,7 +69,10 @@ func readRepository(run *provider.Run) repositoryConfig {
 		conflict := settings.conflict(run)
 		if file.Cut {
 			conflict = provider.UnreadSetting
-		} else if err != nil {
+		}
+		if file.Cut && !config.loaded {
+			run.Error("Belay cannot pass on the deny rules of the repository's " + file.Path + ", which is over 1 MiB")
+		} else if !file.Cut && err != nil {
 			run.Error("Claude Code ignores the repository's " + file.Path + ", which it cannot read: " + err.Error())
 		}
 		servers = slices.AppendSeq(servers, maps.Keys(settings.Servers))
