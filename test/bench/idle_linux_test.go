@@ -36,6 +36,7 @@ func BenchmarkIdleAfterHistory(b *testing.B) {
 			for name, s := range sites {
 				b.ReportMetric(100*float64(s.cpu()+s.childrenCPU()-before[name])/float64(span), name+"-%core")
 				b.ReportMetric(s.mebibytes("smaps_rollup", "Pss_Anon"), name+"-own-MiB")
+				check(b, s.keepProfile(b.Name()+"/"+name, "heap?debug=1"))
 			}
 		})
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/belay/belay/internal/testenv"
 )
 
-var profiles = flag.String("profiles", "", "a folder for the server's CPU profiles")
+var profiles = flag.String("profiles", "", "a folder for the server's profiles")
 
 // site is a server with one company.
 type site struct {
@@ -122,14 +122,18 @@ func (s *site) ask(b *testing.B, method, path string, body any) (made any) {
 // profile starts recording a profile of the server for span, and returns a function that waits for it to finish.
 func (s *site) profile(b *testing.B, span time.Duration) func() {
 	var recording errgroup.Group
-	if *profiles != "" {
-		recording.Go(func() error {
-			profile, err := send(http.MethodGet, fmt.Sprintf("%s/debug/pprof/profile?seconds=%.0f", s.url, span.Seconds()), s.operator, "", "")
-			if err != nil {
-				return err
-			}
-			return os.WriteFile(filepath.Join(*profiles, strings.ReplaceAll(b.Name(), "/", "_")+".prof"), profile, 0o644)
-		})
-	}
+	recording.Go(func() error { return s.keepProfile(b.Name(), fmt.Sprintf("profile?seconds=%.0f", span.Seconds())) })
 	return func() { check(b, recording.Wait()) }
+}
+
+// keepProfile saves one of the server's pprof profiles under name, if profiles were asked for.
+func (s *site) keepProfile(name, query string) error {
+	if *profiles == "" {
+		return nil
+	}
+	profile, err := send(http.MethodGet, s.url+"/debug/pprof/"+query, s.operator, "", "")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(*profiles, strings.ReplaceAll(name, "/", "_")+".prof"), profile, 0o644)
 }
