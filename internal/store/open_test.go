@@ -114,3 +114,14 @@ func TestRefusalByPostgreSQLNeverShowsThePassword(t *testing.T) {
 	address.User, address.Path = url.UserPassword(address.User.Username(), "hunter"), "/absent"
 	wantNoPassword(t, address.String())
 }
+
+// initdb makes SQL_ASCII databases on a machine that has no locale.
+func TestADatabaseOfAnotherEncodingOpensAndKeepsText(t *testing.T) {
+	for _, encoding := range []string{"SQL_ASCII", "LATIN1"} {
+		s := open(t, testenv.PostgresEncoded(t, encoding), "")
+		must(t, s.Write(t.Context(), NoCompany, addCompany("é岩🧗")))
+		if got, err := s.GetCompany(t.Context(), "é岩🧗"); err != nil || got.IssuePrefix != "é岩🧗" {
+			t.Errorf("%s: got %+v, %v", encoding, got, err)
+		}
+	}
+}

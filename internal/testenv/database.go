@@ -27,6 +27,12 @@ func Postgres(t testing.TB) string {
 	return copyDatabase(t, postgresServer(t), "template0")
 }
 
+// PostgresEncoded is like Postgres, for a database with the given encoding.
+func PostgresEncoded(t testing.TB, encoding string) string {
+	t.Helper()
+	return copyDatabase(t, postgresServer(t), "template0 LOCALE 'C' ENCODING "+encoding)
+}
+
 // PostgresTemplate is a database that is prepared once, when the first test asks for a copy.
 type PostgresTemplate struct {
 	// Prepare fills the empty database at url, and closes its connections to it.
