@@ -37,10 +37,12 @@ var (
 	longRun = regexp.MustCompile("`{79}|~{254}")
 	// blockOpener starts a block that only a forge knows, and that may take in a later text's fence: mathematics or front matter.
 	blockOpener = regexp.MustCompile(`(?m)^[\s>*+:.)\d-]*(\$\$|\\\[)|\A-+\s*$`)
-	// backtickTaker may take a backtick on a forge, though not in CommonMark: mathematics, a wiki link or a bare address.
-	backtickTaker = regexp.MustCompile(`(?i)\$\$|\\[(\[]|\[\[|(://|www\.)\S*\x60`)
-	// dollarPair has a backtick between two dollar signs of one paragraph. It is mathematics if the first is in prose.
-	dollarPair = regexp.MustCompile(`\$(\n?.)*\n?\x60(\n?.)*\n?\$`)
+	// backtickTaker may take a backtick on a forge, though not in CommonMark: mathematics, a wiki link, a bare address or a heading's
+	// attributes.
+	backtickTaker = regexp.MustCompile(`(?im)\$\$|\\[(\[]|\[\[|(://|www\.)\S*\x60|\}[ \t#]*$`)
+	// dollarPair has a backtick between two dollar signs of one paragraph, or a bracket of a link that may hold one. It is
+	// mathematics if the first sign is in prose.
+	dollarPair = regexp.MustCompile(`\$(\n?.)*\n?[][\x60](\n?.)*\n?\$`)
 
 	extendedParser = goldmark.New(
 		goldmark.WithExtensions(extension.Table, extension.Footnote, extension.Linkify, extension.DefinitionList)).Parser()

@@ -51,6 +51,10 @@ var fencedTexts = map[string]bool{
 	"$$\nx":                                                         true,
 	"---\na: |\n  ```\n---\n<img src=y>\n```":                       true,
 	"`` `a` `<img src=y>`":                                          true,
+	"$[a$ ](`) `<img src=y> @pat`":                                  true,
+	"[a $]$ ](`) <img src=y> `":                                     true,
+	"# `a <img src=y> {a=\"`\"}":                                    true,
+	"`a <img src=y> {a=\"`\"}\n" + table + "-":                      true,
 	"Cost $a `b$ <img src=y>`":                                      true,
 	"[^a]: $$\n    ```\n\n    $$\n    <img src=y>\n    ```\n\n[^a]": true,
 	"a\n: ```\n  ```\n$$\n```":                                      true,
@@ -116,7 +120,7 @@ func TestGiteaShowsNoPictureForAnAgentsTexts(t *testing.T) {
 	pieces := []string{
 		"`", "`", "``", "```", "~~~", "\n", "\n", "\n\n", "    ", "\t", "\r", " ", "a", "$", "$$", `\`, `\(`, `\)`, `\[`, `\]`,
 		"[", "]", "(", ")", "[[", "]]", "[^1]", ": ", "|", table, "- ", "- [ ] ", "> ", "> [!NOTE]",
-		"# ", "{a=\"", "\"}", "---", "*", "http://a.example/", "a@b.example",
+		"# ", "{a=\"", "\"}", "---", "*", "http://a.example/", "a@b.example", "$[a$ ", "[a $]$ ", "](`) ",
 	}
 	noise := func() (text string) {
 		for range random.IntN(5) {
