@@ -18,7 +18,7 @@ type Rule struct {
 	Tool     string `json:"tool,omitempty" maxLength:"1000" doc:"A tool's name, with or without the prefix, in which * is any text; by default every tool"`
 	Argument string `json:"argument,omitempty" maxLength:"1000" doc:"A dotted path, which goes into each item of an array; by default every value"`
 	Matches  string `json:"matches,omitempty" maxLength:"2000" doc:"The rule applies if a value holds a match of this regular expression"`
-	Unless   string `json:"unless,omitempty" maxLength:"2000" doc:"The rule applies unless there is a value and each holds a match of this one"`
+	Unless   string `json:"unless,omitempty" maxLength:"2000" doc:"The rule applies unless each value holds a match of this one, and one is at the exact path"`
 }
 
 // trimmedRules removes the spaces around each rule's tool and argument, with which it would match nothing.

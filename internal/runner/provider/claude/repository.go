@@ -71,7 +71,7 @@ func readRepository(run *provider.Run) repositoryConfig {
 			conflict = provider.UnreadSetting
 		}
 		if file.Cut && !config.loaded {
-			run.Error("Belay cannot pass on the deny rules of the repository's " + file.Path + ", which is over 1 MiB")
+			run.Error("Belay does not read the repository's " + file.Path + ", which is over 1 MiB, and passes on no deny rule from it")
 		} else if !file.Cut && err != nil {
 			run.Error("Claude Code ignores the repository's " + file.Path + ", which it cannot read: " + err.Error())
 		}
