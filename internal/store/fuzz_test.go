@@ -9,6 +9,7 @@ import (
 
 func FuzzATitleIsFoundByItsOwnWords(f *testing.F) {
 	f.Add(`Café "climbing" OR 北壁 a:* -b's ﬁx`)
+	f.Add("\xf6ą")
 	f.Fuzz(func(t *testing.T, title string) {
 		if len(title) > 1000 {
 			return

@@ -65,7 +65,8 @@ func queryTerms(text string) []string {
 func words(text string) iter.Seq[[]rune] {
 	return func(yield func([]rune) bool) {
 		var word []rune
-		for _, r := range norm.NFKD.String(text) + " " {
+		// The normalizer passes over the characters that follow a broken one at the end of a text.
+		for _, r := range norm.NFKD.String(strings.ToValidUTF8(text, " ")) + " " {
 			alone := unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai) && unicode.IsLetter(r)
 			if unicode.IsMark(r) {
 				continue
