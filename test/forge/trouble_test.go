@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -152,6 +153,32 @@ func TestALostRequestIsSentAgainAndALostAnswerIsNot(t *testing.T) {
 		equal(t, "runs", c.runs("ACME-1"), 2)
 		// So many lost answers in a row can pass for an outage, whose notice goes once the last write is found.
 		c.Await("no notice to be left", func() bool { return len(c.notices().Items()) == 0 })
+	})
+}
+
+func TestAPullRequestWhoseAnswerWasLostCatchesUpWithTheWorkDoneSince(t *testing.T) {
+	each(t, forgetest.RepoOptions{}, func(t *testing.T, c *team) {
+		opened, done := make(chan struct{}), make(chan struct{})
+		release := sync.OnceFunc(func() { close(done) })
+		defer release()
+		c.forge.InterceptOnce(forgetest.Route("POST", "/pulls"), forgetest.LoseAnswer(func() {
+			close(opened)
+			<-done
+		}))
+		issue, p := c.ada.Start("Add a greeting", M{"projectId": c.projectID, "openPullRequest": true})
+		finish(p, "echo 1 > a.txt", "needs_review", "First")
+		<-opened
+		c.Post("/api/issues/"+issue.ID()+"/comments", M{"body": "Go on."}).Created()
+		finish(c.ada.Next(), "echo 2 > a.txt", "done", "Second")
+		c.AwaitIssue(issue.ID())
+		release()
+
+		c.Await("the pull request to say that the issue is done", func() bool {
+			pulls := c.repo.Pulls()
+			return len(pulls) == 1 && strings.Contains(pulls[0].Pull().Body, "ACME-1 is done")
+		})
+		c.sent(issue.ID()).Has(M{"pullRequest.state": "open"})
+		has(t, fmt.Sprint(c.pullOf(issue.ID()).Comments()), "Second")
 	})
 }
 

@@ -92,12 +92,6 @@ func (w *work) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := w.record(ctx, func() {
-		w.ReportedRunID, w.Description.Sent, w.Description.Draft = reported, digestOf(draft.Body), draft.Draft
-		w.Description.Revised = false
-	}); err != nil {
-		return err
-	}
 	facts, err := w.facts(ctx)
 	if err != nil {
 		return err
@@ -105,6 +99,13 @@ func (w *work) open(ctx context.Context) error {
 	opened, err := w.once(ctx, write{
 		action: "pull_request_opened", id: w.ID, subject: w.subject(), find: w.findOpened,
 		send: func(ctx context.Context, marker string) (posted, error) {
+			// This is recorded only for a request that is sent, since a pull request that is found has what an earlier one said.
+			if err := w.record(ctx, func() {
+				w.ReportedRunID, w.Description.Sent, w.Description.Draft = reported, digestOf(draft.Body), draft.Draft
+				w.Description.Revised = false
+			}); err != nil {
+				return posted{}, err
+			}
 			draft.Body = marker + "\n" + paragraphs(draft.Body, facts)
 			pull, err := w.client.OpenPull(ctx, w.repo, draft)
 			if forge.Is(err, forge.Exists) {
