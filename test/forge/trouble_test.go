@@ -173,12 +173,11 @@ func TestAPullRequestWhoseAnswerWasLostCatchesUpWithTheWorkDoneSince(t *testing.
 		c.AwaitIssue(issue.ID())
 		release()
 
-		c.Await("the pull request to say that the issue is done", func() bool {
-			pulls := c.repo.Pulls()
-			return len(pulls) == 1 && strings.Contains(pulls[0].Pull().Body, "ACME-1 is done")
-		})
-		c.sent(issue.ID()).Has(M{"pullRequest.state": "open"})
-		has(t, fmt.Sprint(c.pullOf(issue.ID()).Comments()), "Second")
+		c.shows(issue.ID(), `"state":"open"`)
+		pulls := c.repo.Pulls()
+		equal(t, "pull requests", len(pulls), 1)
+		equal(t, "draft", pulls[0].Pull().Draft, false)
+		has(t, fmt.Sprint(pulls[0].Comments()), "Second")
 	})
 }
 
